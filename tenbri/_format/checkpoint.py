@@ -1,0 +1,102 @@
+"""Checkpoints: C2SP signed notes that commit to the first `size` entries."""
+
+from __future__ import annotations
+
+import re
+from base64 import b64decode, b64encode
+from hashlib import sha256
+
+from msgspec import Struct
+
+from tenbri.errors import InvalidEntryError
+
+from . import signing
+from .keyring import Key, Keyring
+from .values import MAX_INTEGER, raw
+
+MAX_NOTE_BYTES = 1 << 17
+MAX_SIGNATURES = 64
+
+_TEXT = re.compile(r"(tnb1:[0-9a-f]{32})\n([1-9][0-9]{0,15})\n(\S{44})\n")
+_SIGNATURE = re.compile(r"— ([^\s+]+) (\S+)")
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+class Checkpoint(Struct, frozen=True):
+    stream: str
+    size: int
+    root: bytes
+    text: bytes
+    """The three lines that are signed, and that a timestamp covers."""
+    signatures: list[bytes]
+    """Key id and signature, from the lines that bear the stream's name."""
+
+
+def sign_checkpoint(signer: signing.Signer, stream: str, size: int, root: bytes) -> bytes:
+    text = f"{stream}\n{size}\n{b64encode(root).decode()}\n".encode()
+    signature = b64encode(_key_id(stream, raw(signer.pub)) + signer.sign(text)).decode()
+    return text + f"\n— {stream} {signature}\n".encode()
+
+
+def parse_checkpoint(data: bytes) -> Checkpoint:
+    if len(data) > MAX_NOTE_BYTES:
+        raise bad_checkpoint(f"it is longer than the limit of {MAX_NOTE_BYTES:,} bytes")
+    try:
+        note = data.decode()
+    except UnicodeDecodeError:
+        raise bad_checkpoint("it is not UTF-8") from None
+    if _CONTROL.search(note):
+        raise bad_checkpoint("it holds a control character")
+    text = _TEXT.match(note)
+    if text is None or int(text[2]) > MAX_INTEGER or len(root := _unbase64(text[3])) != 32:
+        raise bad_checkpoint("it does not begin with a stream id, a size and a root")
+    lines = note[text.end() :].split("\n")
+    if lines[0] or lines[-1] or not 1 <= len(lines) - 2 <= MAX_SIGNATURES:
+        raise bad_checkpoint(f"it needs a blank line and 1 to {MAX_SIGNATURES} signature lines")
+    signatures = []
+    for line in lines[1:-1]:
+        match = _SIGNATURE.fullmatch(line)
+        if match is None or len(signature := _unbase64(match[2])) < 5:
+            raise bad_checkpoint("a signature line is malformed")
+        if match[1] == text[1]:
+            signatures.append(signature)
+    return Checkpoint(text[1], int(text[2]), root, text[0].encode(), signatures)
+
+
+def check_signer(checkpoint: Checkpoint, keys: Keyring) -> None:
+    """Check that a session key, good at the checkpoint's size, signed it."""
+    by_id = {_key_id(keys.stream, key.public): key for key in keys.keys.values()}
+    signed = [(by_id[line[:4]], line[4:]) for line in checkpoint.signatures if line[:4] in by_id]
+    if not signed:
+        message = "no key of this stream signed the checkpoint"
+        raise InvalidEntryError(message, reason="unknown_signer")
+    allowed = [(key, signature) for key, signature in signed if _may_sign(key, checkpoint.size)]
+    if not allowed:
+        message = f"key {signed[0][0].id} may not sign a checkpoint of this size"
+        raise InvalidEntryError(message, reason="signer_not_allowed")
+    if all(key.is_revoked(checkpoint.size) for key, _ in allowed):
+        allowed[0][0].check_not_revoked(checkpoint.size)
+    if not all(signing.is_signed(key.public, sig, checkpoint.text) for key, sig in allowed):
+        raise bad_checkpoint("its signature does not verify")
+
+
+def bad_checkpoint(why: str) -> InvalidEntryError:
+    return InvalidEntryError(f"the checkpoint is not valid: {why}", reason="bad_checkpoint")
+
+
+def _may_sign(key: Key, size: int) -> bool:
+    return key.role == "session" and key.certified <= size
+
+
+def _key_id(stream: str, public: bytes) -> bytes:
+    return sha256(stream.encode() + b"\n\1" + public).digest()[:4]
+
+
+def _unbase64(text: str) -> bytes:
+    try:
+        data = b64decode(text, validate=True)
+    except ValueError:
+        data = b""
+    if b64encode(data).decode() != text:
+        raise bad_checkpoint("its base64 is not canonical")
+    return data

@@ -1,0 +1,34 @@
+"""The names of a stream's objects."""
+
+from __future__ import annotations
+
+import re
+
+HEAD = "HEAD"
+SNAPSHOT = ".snapshot"
+BATCHES = "batches/"
+CHECKPOINTS = "checkpoints/"
+
+_NUMBERED = re.compile(r"batches/([0-9]{12,16})\.jsonl|checkpoints/([0-9]{12,16})\.note")
+
+
+def batch(first_seq: int) -> str:
+    return f"{BATCHES}{first_seq:012d}.jsonl"
+
+
+def checkpoint(size: int) -> str:
+    return f"{CHECKPOINTS}{size:012d}.note"
+
+
+def anchor(size: int) -> str:
+    return f"anchors/{size:012d}.tsr"
+
+
+def blob(address: str) -> str:
+    return f"blobs/ct-sha256/{address[-64:-62]}/{address[-62:]}"
+
+
+def number(name: str) -> int | None:
+    """Return the number of a batch or a checkpoint, or None for any other name."""
+    match = _NUMBERED.fullmatch(name)
+    return int(match[1] or match[2]) if match else None

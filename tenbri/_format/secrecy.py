@@ -1,0 +1,53 @@
+"""What a data key does: keyed digests, and sealed bodies."""
+
+from __future__ import annotations
+
+import hmac
+from hashlib import sha256
+
+from nacl.bindings import (
+    crypto_aead_xchacha20poly1305_ietf_decrypt,
+    crypto_aead_xchacha20poly1305_ietf_encrypt,
+)
+from nacl.exceptions import CryptoError
+
+NONCE_BYTES = 24
+MAX_BODY_BYTES = 1 << 28
+MAX_BLOB_BYTES = NONCE_BYTES + MAX_BODY_BYTES + 16
+
+_BLOB = b"tenbri/blob/v1"
+
+
+def digest_key(data_key: bytes) -> bytes:
+    """Return the key that confirms digests, and cannot open bodies."""
+    return _derive(data_key, b"tenbri/digest/v1")
+
+
+def digest(key: bytes, content: bytes) -> str:
+    return "hmac-sha256:" + hmac.new(key, content, "sha256").hexdigest()
+
+
+def seal_body(data_key: bytes, stream: str, nonce: bytes, body: bytes) -> bytes:
+    key, context = _derive(data_key, _BLOB), _BLOB + b"\0" + stream.encode()
+    return nonce + crypto_aead_xchacha20poly1305_ietf_encrypt(body, context, nonce, key)
+
+
+def open_body(data_key: bytes, stream: str, blob: bytes) -> bytes | None:
+    """Return the body, or None if another key sealed it."""
+    key, context = _derive(data_key, _BLOB), _BLOB + b"\0" + stream.encode()
+    nonce, sealed = blob[:NONCE_BYTES], blob[NONCE_BYTES:]
+    try:
+        return crypto_aead_xchacha20poly1305_ietf_decrypt(sealed, context, nonce, key)
+    except CryptoError:
+        return None
+
+
+def body_address(blob: bytes) -> str:
+    return "blob:ct-sha256:" + sha256(blob).hexdigest()
+
+
+def _derive(data_key: bytes, info: bytes) -> bytes:
+    from cryptography.hazmat.primitives.hashes import SHA256  # readers never need it
+    from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+    return HKDF(SHA256(), 32, None, info).derive(data_key)
