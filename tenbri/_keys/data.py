@@ -1,0 +1,104 @@
+"""Data keys: one series of epochs for the tenant, and one for each subject."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from hashlib import sha256
+from itertools import count
+
+from tenbri import _files
+from tenbri._format.values import Json, format_time
+from tenbri.errors import InvalidRequestError, NoSessionKeyError
+
+from .directory import PRIVATE_FILE, PRIVATE_FOLDER
+
+
+class DataKeys:
+    """Reads a key each time it is used, so that an erasure or a new epoch reaches every writer."""
+
+    def __init__(self, folder: str, stream: str) -> None:
+        self._stream_folder = folder
+        self._folder = os.path.join(folder, "data")
+        self._stream = stream
+
+    def epochs(self, subject: str | None) -> list[bytes]:
+        """Return the keys of `subject` (None: the tenant), oldest first."""
+        base, keys = self._base(subject), []
+        for epoch in count(1):
+            found = self._read(f"{base}{epoch}.json")
+            if found is None:
+                break
+            keys.append(bytes.fromhex(found["key"]))
+        return keys
+
+    def current(self, subject: str | None) -> bytes:
+        """Return the key for new data, making the first epoch if there is none."""
+        while not (keys := self.epochs(subject)):
+            self.start(subject, 1)
+        return keys[-1]
+
+    def start(self, subject: str | None, epoch: int) -> bool:
+        """Make a key durably. Return False if that epoch exists."""
+        self.check_held()
+        about: Json = {"stream": self._stream} | ({} if subject is None else {"subject": subject})
+        about |= {"epoch": epoch, "created": format_time(time.time_ns() // 1_000_000)}
+        text = json.dumps({**about, "key": os.urandom(32).hex()}, indent=2, ensure_ascii=False)
+        with _files.reporting(f"save a data key in {self._folder}"):
+            _files.make_directories(self._folder, PRIVATE_FOLDER)
+            return _files.create(f"{self._base(subject)}{epoch}.json", text.encode(), PRIVATE_FILE)
+
+    def erase(self, subject: str) -> int:
+        """Destroy every key of `subject`, and return how many there were."""
+        mark = os.path.basename(self._base(subject))
+        # Newest first, so that a crash leaves a series from 1. Scratch copies go too.
+        doomed = sorted((n for n in self._names() if mark in n), key=lambda n: (len(n), n))
+        with _files.reporting(f"erase a data key in {self._folder}"):
+            for name in reversed(doomed):
+                _files.shred(os.path.join(self._folder, name))
+        return sum(name.endswith(".json") for name in doomed)
+
+    def describe(self) -> Iterator[Json]:
+        """Give the subject, epoch and creation time of each key."""
+        for name in sorted(self._names()):
+            if name.endswith(".json") and (found := self._read(os.path.join(self._folder, name))):
+                yield {member: found.get(member) for member in ("subject", "epoch", "created")}
+
+    def check_held(self) -> None:
+        if not os.path.isdir(self._stream_folder):
+            raise read_only(self._stream, self._stream_folder)
+
+    def _names(self) -> list[str]:
+        with _files.reporting(f"list {self._folder}"):
+            return os.listdir(self._folder) if os.path.isdir(self._folder) else []
+
+    def _base(self, subject: str | None) -> str:
+        if subject is None:
+            return self._folder + "/tenant."
+        try:
+            if subject:
+                return f"{self._folder}/s-{sha256(subject.encode()).hexdigest()}."
+        except (AttributeError, UnicodeError):
+            pass
+        raise InvalidRequestError("a subject is a string of text, and not an empty one")
+
+    def _read(self, path: str) -> Json | None:
+        try:
+            data = _files.read(path, 0, 1 << 21)
+        except OSError as error:
+            raise _files.unavailable(f"read {path}", error) from error
+        if data is None:
+            return None
+        try:
+            found: Json = json.loads(data)
+            if len(bytes.fromhex(found["key"])) == 32:
+                return found
+        except (ValueError, KeyError, TypeError):
+            pass
+        raise InvalidRequestError(f"the data key {path} is damaged, or half erased")
+
+
+def read_only(stream: str, folder: str) -> NoSessionKeyError:
+    return NoSessionKeyError(f"read-only: no stream key for {stream} in {os.path.dirname(folder)}")

@@ -1,0 +1,83 @@
+"""A stream's signing keys on this machine."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+from contextlib import suppress
+
+from tenbri import _files
+from tenbri._format.keyring import Key
+from tenbri._format.signing import Signer, short_name
+from tenbri.errors import InvalidRequestError
+
+from .directory import PRIVATE_FILE, PRIVATE_FOLDER
+
+
+class Signers:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self._held: dict[bytes, Signer] = {}
+
+    def find(self, key: Key) -> Signer | None:
+        """Return the private half of `key`, if it is here."""
+        signer = self._held.get(key.public)
+        if signer is None and (signer := self._load(key)) is not None:
+            self._held[key.public] = signer
+        return signer
+
+    def is_stream_key(self, key: Key) -> bool:
+        """Say whether `key` was saved here as a stream key, whatever its bearer claims."""
+        try:
+            about = json.loads(_files.read(self._base(key.pub) + ".json", 0, 4096) or b"")
+            return bool(about["role"] == "stream" and about["pub"] == key.pub)
+        except (OSError, ValueError, KeyError, TypeError):
+            return False
+
+    def save(self, signer: Signer, not_after: str | None = None) -> None:
+        """Store a new key durably: a session key if it has `not_after`, else a stream key."""
+        role = "session" if not_after else "stream"
+        about = {"id": signer.id, "role": role, "pub": signer.pub}
+        about |= {"not_after": not_after} if not_after else {}
+        text = json.dumps({**about, "backend": "file"}, indent=2)
+        base = self._base(signer.pub)
+        with _files.reporting(f"save a key in {self.folder}"):
+            _files.make_directories(self.folder, PRIVATE_FOLDER)
+            _files.create(base + ".secret", signer.seed.hex().encode(), PRIVATE_FILE)
+            _files.create(base + ".json", text.encode(), PRIVATE_FILE)
+
+    def hold(self, signer: Signer) -> None:
+        """Keep a key for the life of this process, whether or not it could be saved."""
+        self._held[bytes.fromhex(signer.pub[8:])] = signer
+
+    def keep_note(self, name: str, data: bytes) -> None:
+        """Write a file that can be made again, unless the directory is read-only."""
+        with suppress(OSError):
+            _files.replace(os.path.join(self.folder, name), data, PRIVATE_FILE, durable=False)
+
+    def _base(self, pub: str) -> str:
+        return os.path.join(self.folder, short_name(pub))
+
+    def _load(self, key: Key) -> Signer | None:
+        path = self._base(key.pub) + ".secret"
+        with _files.reporting(f"read the key {path}"):
+            data = _files.read(path, 0, 1024)
+            if data is None:
+                return None
+            stat = os.stat(path)
+        # A mounted secret belongs to root, and is handed to the process through its group.
+        through_group = stat.st_uid == 0 != os.geteuid()
+        if stat.st_mode & (0o027 if through_group else 0o077):
+            raise InvalidRequestError(
+                f"the signing key {path} is open to other users (mode {stat.st_mode & 0o777:o}): "
+                f"run chmod 600 {shlex.quote(self.folder)}/*.secret",
+                reason="insecure_key",
+            )
+        try:
+            signer = Signer(bytes.fromhex(data.decode("utf-8-sig")), id=key.id)
+        except ValueError:
+            signer = None
+        if signer is None or signer.pub != key.pub:
+            raise InvalidRequestError(f"{path} is damaged: it is not the seed of key {key.id}")
+        return signer

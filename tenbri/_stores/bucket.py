@@ -1,0 +1,146 @@
+"""A stream under a prefix of an S3, R2 or MinIO bucket."""
+
+from __future__ import annotations
+
+import copy
+import os
+import re
+from base64 import b64encode
+from collections.abc import Callable, Iterator
+from hashlib import md5
+from typing import TYPE_CHECKING, Any
+
+from tenbri.errors import InvalidRequestError, StoreRefusedError
+
+if TYPE_CHECKING:
+    from .s3_client import Client
+
+_URL = re.compile(r"(s3|r2)://([A-Za-z0-9][A-Za-z0-9._-]*)(?:/(.*))?")
+
+
+class BucketStore:
+    """A `Store` at `s3://bucket/prefix` or `r2://bucket/prefix`. Credentials come from boto3."""
+
+    durability = "replicated"
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        endpoint_url: str | None = None,
+        region: str | None = None,
+        profile: str | None = None,
+        account_id: str | None = None,
+    ) -> None:
+        match = _URL.fullmatch(url)
+        if match is None:
+            raise InvalidRequestError("expected s3://bucket/prefix or r2://bucket/prefix")
+        scheme, self._bucket, prefix = match.groups("")
+        self._base = f"{scheme}://{self._bucket}/"
+        self._place("".join(part + "/" for part in prefix.split("/") if part))
+        if scheme == "r2":
+            endpoint_url, region = endpoint_url or _r2_endpoint(account_id), "auto"
+        self._client = _client(endpoint_url, region or os.environ.get("AWS_REGION"), profile)
+
+    def read(self, name: str, start: int, size: int) -> bytes | None:
+        def get(client: Any) -> bytes | None:
+            span = f"bytes={start}-{start + size - 1}"
+            reply = client.get_object(Bucket=self._bucket, Key=self._prefix + name, Range=span)
+            data: bytes = reply["Body"].read()
+            if "/" not in name and start == 0 and len(data) < size:
+                self._tags[name] = (data, reply["ETag"])
+            return data
+
+        answers = {"NoSuchKey": None, "InvalidRange": b""}
+        return self._client.call(f"read {self.url}/{name}", get, answers)
+
+    def create(self, name: str, data: bytes) -> bool:
+        return self._put(name, data, IfNoneMatch="*")
+
+    def replace(self, name: str, old: bytes, new: bytes) -> bool:
+        known = self._tags.pop(name, None)
+        if known is None or known[0] != old:
+            self.read(name, 0, len(old) + 1)
+            known = self._tags.pop(name, None)
+        return known is not None and known[0] == old and self._put(name, new, IfMatch=known[1])
+
+    def list(self, folder: str, after: str = "") -> Iterator[str]:
+        start = {"StartAfter": self._prefix + after} if after else {}
+        for page in self._pages(Prefix=self._prefix + folder, **start):
+            names = (item["Key"][len(self._prefix) :] for item in page.get("Contents", ()))
+            # Consoles show an empty folder by storing an object whose name ends in a slash.
+            yield from (name for name in names if name and not name.endswith("/"))
+
+    def folders(self) -> Iterator[BucketStore]:
+        """Give a store for each prefix one level below this one."""
+        for page in self._pages(Prefix=self._prefix, Delimiter="/"):
+            for item in page.get("CommonPrefixes", ()):
+                if not item["Prefix"].startswith(self._prefix + "."):
+                    child = copy.copy(self)
+                    child._place(item["Prefix"])
+                    yield child
+
+    def check_conditions(self) -> None:
+        """Refuse a server that ignores conditional writes, on which writers would erase entries."""
+        probes: dict[str, Callable[[], bool]] = {
+            "If-None-Match": lambda: self._put(".probe-create", b"probe", IfNoneMatch="*"),
+            "If-Match": lambda: self._put(".probe-replace", b"probe", IfMatch=f'"{"0" * 32}"'),
+        }
+        for header, probe in probes.items():
+            # The first may succeed because the object is missing. The second has no such excuse.
+            if probe() and probe():
+                raise StoreRefusedError(
+                    f"cannot write {self.url}: the server ignores conditional writes ({header}), "
+                    "so one writer could overwrite another's entries. Use S3, R2 or MinIO"
+                )
+
+    def _place(self, prefix: str) -> None:
+        self._prefix = prefix
+        self.url = (self._base + prefix).rstrip("/")
+        self._tags: dict[str, tuple[bytes, str]] = {}
+
+    def _put(self, name: str, data: bytes, **condition: str) -> bool:
+        # Object Lock demands a checksum, and this is the one that S3, R2 and MinIO all take.
+        checksum = b64encode(md5(data, usedforsecurity=False).digest()).decode()
+
+        def put(client: Any) -> bool:
+            key = self._prefix + name
+            client.put_object(
+                Bucket=self._bucket, Key=key, Body=data, ContentMD5=checksum, **condition
+            )
+            return True
+
+        answers = {"PreconditionFailed": False, "NoSuchKey": False}
+        return self._client.call(f"write {self.url}/{name}", put, answers)
+
+    def _pages(self, **query: str) -> Iterator[dict[str, Any]]:
+        def fetch(client: Any) -> Any:
+            return client.list_objects_v2(Bucket=self._bucket, **query)
+
+        while True:
+            page = self._client.call(f"list {self.url}", fetch, {})
+            yield page
+            if not page.get("IsTruncated"):
+                return
+            query["ContinuationToken"] = page["NextContinuationToken"]
+
+
+def _r2_endpoint(account_id: str | None) -> str:
+    override = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    if override:
+        return override
+    account = account_id or os.environ.get("CLOUDFLARE_ACCOUNT_ID", "")
+    if not re.fullmatch(r"[A-Za-z0-9]+", account):
+        raise InvalidRequestError(
+            "r2:// needs the account's id: set CLOUDFLARE_ACCOUNT_ID, or account_id in [store]"
+        )
+    return f"https://{account}.r2.cloudflarestorage.com"
+
+
+def _client(endpoint_url: str | None, region: str | None, profile: str | None) -> Client:
+    try:
+        from .s3_client import Client  # boto3 is optional, and slow to import
+    except ImportError as error:
+        message = "a bucket needs boto3: pip install boto3, or install with the s3 extra"
+        raise InvalidRequestError(message) from error
+    return Client(endpoint_url, region, profile)

@@ -1,0 +1,115 @@
+"""A stream in a local directory."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import closing
+
+from tenbri import _files
+from tenbri._locks import LockFile
+from tenbri.errors import DeadlineExceededError, StreamBrokenError
+
+_LOCK_POLL = 0.0005
+
+
+class DiskStore:
+    """A `Store` that can also append to an object, under a lock that all its writers take."""
+
+    durability = "local"
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.url = os.path.abspath(path)
+        self._root = os.path.join(self.url, "")
+
+    def read(self, name: str, start: int, size: int) -> bytes | None:
+        try:
+            return _files.read(self._root + name, start, size)
+        except OSError as error:
+            raise _files.unavailable(f"read {self._root}{name}", error) from error
+
+    def create(self, name: str, data: bytes) -> bool:
+        path = self._root + name
+        with _files.reporting(f"write {path}"):
+            _files.make_directories(os.path.dirname(path))
+            return _files.create(path, data)
+
+    def replace(self, name: str, old: bytes, new: bytes) -> bool:
+        path = self._root + name
+        with closing(self.lock(time.monotonic() + 10, ".swap")), _files.reporting(f"write {path}"):
+            if self.read(name, 0, len(old) + 1) != old:
+                return False
+            _files.replace(path, new)
+            return True
+
+    def list(self, folder: str, after: str = "") -> Iterator[str]:
+        for name in self._children(folder):
+            if name.endswith("/"):
+                yield from self.list(name, after)
+            elif name > after:
+                yield name
+
+    def folders(self) -> Iterator[DiskStore]:
+        """Give a store for each directory in this one."""
+        return (DiskStore(self._root + name) for name in self._children("") if name.endswith("/"))
+
+    def stamp(self, name: str) -> str:
+        """Return a text that changes whenever the object does."""
+        try:
+            stat = os.stat(self._root + name)
+        except OSError:
+            return ""
+        return f"{stat.st_ino} {stat.st_size} {stat.st_ctime_ns}"
+
+    def append(self, name: str, offset: int, data: bytes, *, cut: bool) -> None:
+        try:
+            _files.write_at(self._root + name, offset, data, cut=cut)
+        except OSError as error:
+            raise _files.unavailable(f"write {self._root}{name}", error) from error
+
+    def sync(self, name: str) -> None:
+        """Make durable an object that a process may have died before syncing."""
+        with _files.reporting(f"sync {self._root}{name}"):
+            _files.sync_path(self._root + name)
+            _files.sync_path(os.path.dirname(self._root + name))
+
+    def make(self) -> None:
+        with _files.reporting(f"create {self.url}"):
+            _files.make_directories(self.url)
+
+    def set_aside(self, names: tuple[str, ...], folder: str) -> None:
+        """Move those of `names` that exist into the scratch `folder`."""
+        with _files.reporting(f"move the old stream to {self._root}{folder}"):
+            for name in names:
+                if os.path.lexists(self._root + name):
+                    _files.make_directories(self._root + folder)
+                    os.rename(self._root + name, os.path.join(self._root + folder, name))
+            _files.sync_path(self.url)
+
+    def lock(self, deadline: float, name: str = ".lock") -> LockFile:
+        """Take the writers' lock by `deadline` (monotonic). Closing the result releases it."""
+        try:
+            file = LockFile(self._root + name)
+            while not file.try_lock():
+                if time.monotonic() > deadline:
+                    file.close()
+                    raise DeadlineExceededError(
+                        f"timed out waiting for the lock {self._root}{name}: "
+                        "another process holds it, and may be stopped"
+                    )
+                time.sleep(_LOCK_POLL)
+        except FileNotFoundError:
+            raise StreamBrokenError("the directory is gone", reason="truncated", seq=1) from None
+        except OSError as error:
+            raise _files.unavailable(f"lock {self._root}{name}", error) from error
+        return file
+
+    def _children(self, folder: str) -> Iterator[str]:
+        with _files.reporting(f"list {self._root}{folder}"):
+            try:
+                with os.scandir(self._root + folder) as found:
+                    names = [item.name + "/" * item.is_dir() for item in found]
+            except FileNotFoundError:
+                names = []
+        return (folder + name for name in sorted(names) if name[0] != "." and name != "lost+found/")

@@ -1,0 +1,57 @@
+"""From what the user names to a store, or to the streams that a folder holds."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from urllib.parse import unquote, urlsplit
+
+from tenbri._format import names
+from tenbri.errors import InvalidRequestError
+
+from .bucket import BucketStore
+from .disk import DiskStore
+from .protocol import Store
+
+Location = str | os.PathLike[str] | Store
+
+FLEET_DEPTH = 4
+
+
+def open_store(location: Location, settings: Mapping[str, str] | None = None) -> Store:
+    """Return the store at `location`. `settings` are a `BucketStore`'s options."""
+    if not isinstance(location, (str, os.PathLike)):
+        if not isinstance(location, Store):
+            kind = type(location).__name__
+            raise InvalidRequestError(f"a stream is a path, a URL or a Store, not {kind}")
+        return location
+    text = os.fspath(location)
+    scheme, is_url, _ = text.partition("://")
+    if not text.strip() or "\0" in text or "\n" in text:
+        raise InvalidRequestError(f"{text!r} is not a stream's location")
+    if not is_url:
+        return DiskStore(os.path.expanduser(text))
+    if scheme in ("s3", "r2"):
+        return BucketStore(text, **(settings or {}))
+    if scheme == "file" and urlsplit(text).netloc in ("", "localhost"):
+        return DiskStore(unquote(urlsplit(text).path))
+    raise InvalidRequestError(
+        f"cannot store a stream at this {scheme}:// URL: "
+        "use a directory, file:///path, s3://bucket/prefix or r2://bucket/prefix"
+    )
+
+
+def holds_stream(store: Store) -> bool:
+    """Say whether `store` holds a stream, or the remains of one."""
+    return store.read(names.HEAD, 0, 1) is not None or any(
+        names.number(name) for name in store.list(names.BATCHES)
+    )
+
+
+def find_streams(store: Store, depth: int = FLEET_DEPTH) -> Iterator[Store]:
+    """Give `store` if it is a stream, and otherwise the streams in the folders below it."""
+    if holds_stream(store):
+        yield store
+    elif depth and isinstance(store, (DiskStore, BucketStore)):
+        for folder in store.folders():
+            yield from find_streams(folder, depth - 1)

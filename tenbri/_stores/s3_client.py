@@ -1,0 +1,111 @@
+"""Requests to S3 through boto3: one client a process, our own retries, errors that name a cause."""
+
+from __future__ import annotations
+
+import os
+import random
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import boto3
+from botocore import exceptions as boto
+from botocore.config import Config
+from botocore.handlers import add_expect_header
+
+from tenbri.errors import InvalidRequestError, StoreRefusedError, StoreUnavailableError
+
+T = TypeVar("T")
+
+RETRY_SECONDS = 3.0
+_NEVER_SENT = (boto.EndpointConnectionError, boto.ConnectTimeoutError, boto.ProxyConnectionError)
+_BROKEN_OFF = (boto.ConnectionError, boto.HTTPClientError, boto.IncompleteReadError)
+_CAUSES = {
+    "NoSuchBucket": "the bucket does not exist",
+    "InvalidAccessKeyId": "the credentials are wrong: the access key id is not known",
+    "SignatureDoesNotMatch": "the credentials are wrong: the secret key does not match",
+    "ExpiredToken": "the credentials have expired",
+    "Unauthorized": "the credentials were not accepted",
+    "AccessDenied": "access is denied to these credentials",
+    "NotImplemented": "the server does not implement conditional writes",
+}
+
+
+class Client:
+    """Makes the boto3 client when first used, and again in a forked child."""
+
+    def __init__(self, endpoint_url: str | None, region: str | None, profile: str | None) -> None:
+        self._settings = (endpoint_url, region, profile)
+        self._pid = 0
+        self._client: Any = None
+
+    def get(self) -> Any:
+        if self._pid != os.getpid():
+            self._client, self._pid = _connect(*self._settings), os.getpid()
+        return self._client
+
+    def call(self, doing: str, request: Callable[[Any], T], answers: dict[str, T]) -> T:
+        """Run `request`, retrying what may pass. `answers` gives the result for an error code."""
+        client = self.get()
+        give_up, pause = time.monotonic() + RETRY_SECONDS, 0.02
+        maybe_applied = False
+        while True:
+            try:
+                return request(client)
+            except boto.ClientError as error:
+                # The server's own message is left out: it can quote the request's credentials.
+                code = str(error.response["Error"].get("Code"))[:64]
+                status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+                if code in answers:
+                    return answers[code]
+                cause = f"{_CAUSES.get(code, 'the server refused')} ({status} {code})"
+                passing = status in (409, 429) or code == "RequestTimeout"
+                passing |= status >= 500 and status != 501
+                maybe_applied |= passing
+            except _NEVER_SENT:
+                cause, passing = f"cannot connect to {_host(client)}", True
+            except boto.SSLError:
+                cause = f"TLS with {_host(client)} failed; is its certificate trusted?"
+                passing, maybe_applied = False, True
+            except _BROKEN_OFF:
+                cause, passing, maybe_applied = f"no answer from {_host(client)}", True, True
+            except boto.BotoCoreError as error:
+                cause, passing = str(error), False
+            if not passing or time.monotonic() > give_up:
+                kind = StoreUnavailableError if maybe_applied else StoreRefusedError
+                raise kind(f"cannot {doing}: {cause}")
+            time.sleep(random.uniform(pause / 2, pause))
+            pause = min(pause * 2, 0.4)
+
+
+def _connect(endpoint_url: str | None, region: str | None, profile: str | None) -> Any:
+    config = Config(
+        connect_timeout=2,
+        read_timeout=5,
+        retries={"total_max_attempts": 1},  # boto3's would hide that a write may have landed
+        max_pool_connections=40,
+        parameter_validation=False,
+        # boto3's default, CRC32, is not among R2's checksums for whole objects. We send MD5.
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+    )
+    try:
+        session = boto3.Session(profile_name=profile, region_name=region)
+        client = session.client("s3", endpoint_url=endpoint_url, config=config)
+    except boto.BotoCoreError as error:
+        raise InvalidRequestError(f"cannot set up S3: {error}") from None
+    except ValueError:
+        raise InvalidRequestError("the S3 endpoint must be a URL, such as https://host") from None
+    allowed = os.environ.get("AWS_ALLOW_HTTP", "").strip().lower() in ("true", "1")
+    if urlsplit(client.meta.endpoint_url).scheme == "http" and not allowed:
+        message = f"{_host(client)} is plain HTTP: use https, or set AWS_ALLOW_HTTP=true"
+        raise InvalidRequestError(message)
+    # "Expect: 100-continue" would spend a round trip before each upload.
+    client.meta.events.unregister("before-call.s3", add_expect_header)
+    return client
+
+
+def _host(client: Any) -> str:
+    url = urlsplit(client.meta.endpoint_url)
+    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
