@@ -1,0 +1,101 @@
+"""Committing on disk: take the lock, read what others added, append to the open batch, sync once."""
+
+from __future__ import annotations
+
+import math
+import time
+from contextlib import closing
+
+from tenbri._format import names
+from tenbri._stores.disk import DiskStore
+from tenbri.errors import TenbriError
+
+from .committer import BATCH_ENTRIES, Committer
+from .drafts import Write
+from .ledger import Ledger
+from .reader import Reader
+
+SEAL_SECONDS = 10.0
+
+
+class DiskCommitter(Committer):
+    store: DiskStore
+    _synced_batch = 0
+    """The batch whose name we know to be durable."""
+
+    def open(self) -> None:
+        super().open()
+        if _is_open(self.ledger().reader):
+            self.seal_at = time.monotonic() + SEAL_SECONDS  # its writer may be dead
+
+    def close(self) -> None:
+        # Forked workers often end without closing, so their parent seals what they left.
+        if not self.wrote and self._ledger is not None:
+            try:
+                if _is_open(self._catch_up().reader):
+                    self.timeout = min(self.timeout, 1.0)
+                    self.seal(checkpoint=True)
+            except TenbriError:
+                self._ledger = None  # nothing of ours is at stake
+        super().close()
+
+    def _commit(self, writes: list[Write], renew: bool) -> list[bytes | TenbriError]:
+        deadline = writes[0].deadline if writes else time.monotonic() + self.timeout
+        with closing(self.store.lock(deadline)):
+            ledger = self._catch_up()
+            reader = ledger.reader
+            if _is_open(reader) and reader.chain.seq - reader.batch >= 2 * BATCH_ENTRIES:
+                self._seal_locked(ledger, False)  # writers keep getting in before its sealer
+                ledger = self._catch_up()
+                reader = ledger.reader
+            records, answers = self._composer.compose(ledger, writes, renew=renew)
+            appending = _is_open(reader)
+            batch, offset = (reader.batch, reader.end) if appending else (reader.chain.seq + 1, 0)
+            name = names.batch(batch)
+            if appending and (batch != self._synced_batch or not records):
+                self.store.sync(name)  # its creator, or the writer of a retried draft, may have died
+            if not records:
+                return answers
+            data = self._pack(ledger, records, batch, offset)
+            if appending:
+                self.store.append(name, offset, data, cut=reader.torn)
+            elif not self.store.create(name, data):  # it exists, without one whole line
+                self.store.append(name, 0, data, cut=True)
+                self.store.sync(name)
+            self._stored(ledger, records)
+        if batch != self._synced_batch or self.seal_at == math.inf:
+            self._synced_batch, self.seal_at = batch, time.monotonic() + SEAL_SECONDS
+        if reader.chain.seq - batch + 1 >= BATCH_ENTRIES:
+            self.seal_at = 0
+        return answers
+
+    def seal_if_due(self) -> None:
+        self.seal_at = math.inf
+        with self._guarded(), closing(self.store.lock(time.monotonic() + self.timeout)):
+            ledger = self._catch_up()
+            reader = ledger.reader
+            # A batch begun since ours was sealed is its own writer's to seal.
+            if _is_open(reader) and self._synced_batch in (0, reader.batch):
+                self._seal_locked(ledger, False)
+
+    def _seal(self, checkpoint: bool) -> bytes | None:
+        with closing(self.store.lock(time.monotonic() + self.timeout)):
+            ledger = self._catch_up()
+            if checkpoint or _is_open(ledger.reader):
+                return self._seal_locked(ledger, checkpoint)
+        return None
+
+    def _seal_locked(self, ledger: Ledger, checkpoint: bool) -> bytes | None:
+        reader = ledger.reader
+        name = names.batch(reader.batch)
+        if reader.torn:
+            self.store.append(name, reader.end, b"", cut=True)
+        if reader.tip != self._acknowledged:
+            self.store.sync(name)  # HEAD must not name lines that a dead writer left unsynced
+        note = self._plan_seal(ledger, checkpoint).publish(self.store, self._signers)
+        self.seal_at = math.inf
+        return note
+
+
+def _is_open(reader: Reader) -> bool:
+    return reader.head is not None and reader.batch > reader.head.seq
