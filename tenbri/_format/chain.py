@@ -23,8 +23,8 @@ class Chain:
     hlc: tuple[int, int] = (0, 0)
     ids: Seen = field(default_factory=Packed)
     approvals: Seen = field(default_factory=Packed)
-    open: Members = field(default_factory=set)
-    reconciled: Members = field(default_factory=set)
+    open: Members = field(default_factory=set[str])
+    reconciled: Members = field(default_factory=set[str])
 
     def admit(self, entry: Entry) -> Key:
         """Checks 3 to 6. Return the key that must have signed `entry`; change nothing."""
@@ -70,5 +70,5 @@ class Chain:
 
     def fork(self, approvals: Container[str]) -> Chain:
         """Return a chain on which to try entries out, leaving this one as it is."""
-        sets = map(Overlay, (self.ids, approvals, self.open, self.reconciled))
+        sets = Overlay(self.ids), Overlay(approvals), Overlay(self.open), Overlay(self.reconciled)
         return Chain(self.pin, self.seq, self.hash, self.keys, self.hlc, *sets)

@@ -17,7 +17,7 @@ from .values import Count, Hash, KeyId, Seq, Signature, StreamId, raw
 MAX_HEAD_BYTES = 4096
 
 
-class Head(Strict, frozen=True):
+class Head(Strict):
     batch: Seq
     counter: Count
     hash: Hash

@@ -68,7 +68,9 @@ def check_receipt(data: bytes, pin: str | None) -> Proven:
                 raise InvalidEntryError("the signature does not verify", reason="bad_signature")
             keys = keys.after(entry)
             path, index = [raw(node) for node in item.proof], entry.seq - 1
-            if not merkle.is_included(leaf_hash(line), index, checkpoint.size, path, checkpoint.root):
+            if not merkle.is_included(
+                leaf_hash(line), index, checkpoint.size, path, checkpoint.root
+            ):
                 raise InvalidEntryError("the checkpoint does not cover it", reason="bad_proof")
             entries.append(entry)
     assert keys is not None  # _parse() saw entry 1

@@ -1,4 +1,4 @@
-"""Committing on disk: take the lock, read what others added, append to the open batch, sync once."""
+"""Committing on disk: lock, read what others added, append to the open batch, sync once."""
 
 from __future__ import annotations
 
@@ -53,7 +53,9 @@ class DiskCommitter(Committer):
             batch, offset = (reader.batch, reader.end) if appending else (reader.chain.seq + 1, 0)
             name = names.batch(batch)
             if appending and (batch != self._synced_batch or not records):
-                self.store.sync(name)  # its creator, or the writer of a retried draft, may have died
+                self.store.sync(
+                    name
+                )  # its creator, or the writer of a retried draft, may have died
             if not records:
                 return answers
             data = self._pack(ledger, records, batch, offset)

@@ -215,7 +215,9 @@ class Committer(ABC):
         snapshot = None
         if checkpoint or seq - ledger.snapshot_seq > len(ledger.intents) // 4:
             snapshot = ledger.snapshot(self._signers)
-        share = not reader.is_local and (checkpoint or seq - self._shared >= _SHARE_SNAPSHOT_ENTRIES)
+        share = not reader.is_local and (
+            checkpoint or seq - self._shared >= _SHARE_SNAPSHOT_ENTRIES
+        )
         if share and snapshot is not None:
             self._shared = seq
         last_head = max(self._last_head, reader.head.seq if reader.head else 0)

@@ -118,7 +118,9 @@ def parse_draft(fields: Mapping[str, Any], durability: str) -> Json:
         raise InvalidRequestError(f"a draft is a dict, not {type(fields).__name__}")
     draft = {name: value for name, value in fields.items() if value is not None}
     if not FILLED_BY_WRITER.isdisjoint(draft):
-        raise InvalidEntryError(f"`{min(FILLED_BY_WRITER & set(draft))}` is filled in by the writer")
+        raise InvalidEntryError(
+            f"`{min(FILLED_BY_WRITER & set(draft))}` is filled in by the writer"
+        )
     for name in ("id", "ts", "intent"):
         if not isinstance(draft.get(name, ""), str):
             raise InvalidEntryError(f"`{name}` is a string")

@@ -77,7 +77,7 @@ def start_afresh(store: Store, old: Store, home: KeysDirectory, timeout: float) 
 
 
 def _ending(store: Store, home: KeysDirectory) -> Json | None:
-    """Return a link to the last entry that this machine, or else HEAD, knows `store` to have had."""
+    """Return a link to the last entry that this machine, or else HEAD, knows `store` had."""
     pin, floor = home.recall(store.url, None)
     ends = [(floor.seq, stream_id(pin), floor.hash)] if pin and floor else []
     try:

@@ -36,7 +36,7 @@ _WRITERS: set[Writer] = set()
 class Writer:
     def __init__(self, new_committer: Callable[[], Committer]) -> None:
         self._new_committer = new_committer
-        self._closed = False
+        self.closed = False
         self._reset()
 
     def _reset(self) -> None:
@@ -75,7 +75,7 @@ class Writer:
         for callback in list(self.before_close.values()):
             callback()
         with self._guard:
-            was_closed, self._closed = self._closed, True
+            was_closed, self.closed = self.closed, True
             _WRITERS.discard(self)
             if was_closed or self._thread is None:
                 return None
@@ -87,7 +87,7 @@ class Writer:
 
     def _enqueue(self, item: Write | _Task) -> None:
         with self._guard:
-            if self._closed:
+            if self.closed:
                 raise StoreUnavailableError("the stream is closed", reason="closed")
             if self._thread is None:
                 self._start_thread()

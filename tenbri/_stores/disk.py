@@ -12,6 +12,7 @@ from tenbri._locks import LockFile
 from tenbri.errors import DeadlineExceededError, StreamBrokenError
 
 _LOCK_POLL = 0.0005
+_CLOCK_TICK_NS = 50_000_000  # file times come from a coarse clock
 
 
 class DiskStore:
@@ -54,11 +55,16 @@ class DiskStore:
         """Give a store for each directory in this one."""
         return (DiskStore(self._root + name) for name in self._children("") if name.endswith("/"))
 
-    def stamp(self, name: str) -> str:
-        """Return a text that changes whenever the object does."""
+    def stamp(self, name: str, read_at: int) -> str:
+        """Return a text that changes whenever the object does.
+
+        It is empty if the object may have changed since it was read, at `read_at` (`time_ns`).
+        """
         try:
             stat = os.stat(self._root + name)
         except OSError:
+            return ""
+        if stat.st_ctime_ns > read_at - _CLOCK_TICK_NS:
             return ""
         return f"{stat.st_ino} {stat.st_size} {stat.st_ctime_ns}"
 

@@ -23,7 +23,7 @@ class Store(Protocol):
         """What intents claim: `local` or `replicated`."""
 
     def read(self, name: str, start: int, size: int) -> bytes | None:
-        """Return `size` bytes from `start`, fewer only at the end, or None if there is no object."""
+        """Return `size` bytes from `start`, fewer only at the end, or None if it is absent."""
 
     def create(self, name: str, data: bytes) -> bool:
         """Store `data` if `name` is free. Return False, changing nothing, if it is taken."""

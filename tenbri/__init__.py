@@ -1,0 +1,64 @@
+"""A signed, hash-chained record of what an agent did."""
+
+from ._default import agent, current_agent, default, init, instrument_claude_agent_sdk
+from ._format.canonical import canonical_json
+from ._format.entry import entry_hash
+from ._format.schema import ActionSchema
+from ._format.template import Template
+from ._format.values import parse_policy, parse_principal
+from ._log.drafts import Pending, new_id
+from ._log.verifier import Broken, VerifyReport
+from ._stores.bucket import BucketStore
+from ._stores.disk import DiskStore
+from ._stores.protocol import Store
+from ._stream import AsyncTenbri, Tenbri
+from ._views.rows import Call, Match
+from .errors import (
+    DeadlineExceededError,
+    IdempotencyConflictError,
+    InvalidEntryError,
+    InvalidRequestError,
+    NoSessionKeyError,
+    NotFoundError,
+    StoreRefusedError,
+    StoreUnavailableError,
+    StreamBrokenError,
+    TenbriError,
+    UnrecordedError,
+)
+
+__all__ = [
+    "ActionSchema",
+    "AsyncTenbri",
+    "Broken",
+    "BucketStore",
+    "Call",
+    "DeadlineExceededError",
+    "DiskStore",
+    "IdempotencyConflictError",
+    "InvalidEntryError",
+    "InvalidRequestError",
+    "Match",
+    "NoSessionKeyError",
+    "NotFoundError",
+    "Pending",
+    "Store",
+    "StoreRefusedError",
+    "StoreUnavailableError",
+    "StreamBrokenError",
+    "Template",
+    "Tenbri",
+    "TenbriError",
+    "UnrecordedError",
+    "VerifyReport",
+    "agent",
+    "canonical_json",
+    "current_agent",
+    "default",
+    "entry_hash",
+    "init",
+    "instrument_claude_agent_sdk",
+    "new_id",
+    "parse_policy",
+    "parse_principal",
+]

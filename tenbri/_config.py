@@ -1,0 +1,145 @@
+"""Settings: an argument wins over a variable, which wins over `tenbri.toml`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ._format.schema import Parser, Schema, one_of, parse_actions, parse_table, text
+from ._format.values import parse_principal
+from ._stores.location import Location, open_store
+from ._stores.protocol import Store
+from .errors import InvalidRequestError
+
+Path = str | os.PathLike[str]
+
+FILE_NAME = "tenbri.toml"
+MAX_FILE_BYTES = 1 << 22
+
+_STORE_KEYS = ("endpoint_url", "region", "profile", "account_id")
+
+
+@dataclass(frozen=True)
+class Config:
+    file: str | None = None
+    stream: Location | None = None
+    keys: Path | None = None
+    agent: str | None = None
+    approver: str | None = None
+    schema: Schema = field(default_factory=Schema)
+    store: Mapping[str, str] = field(default_factory=dict)
+
+    def open_store(self, location: Location | None = None) -> Store:
+        """Return the store at `location`, or else the configured one."""
+        location = self.stream if location is None else location
+        if location is None:
+            raise InvalidRequestError(
+                "no stream: pass tenbri.init(stream) or set TENBRI_STREAM "
+                "to a directory or s3://bucket/prefix"
+            )
+        return open_store(location, self.store)
+
+
+def load_config(
+    *,
+    stream: Location | None = None,
+    keys: Path | None = None,
+    agent: str | None = None,
+    approver: str | None = None,
+    schema: Path | None = None,
+) -> Config:
+    named = schema or _variable("TENBRI_SCHEMA")
+    file = os.fspath(named) if named else FILE_NAME if os.path.lexists(FILE_NAME) else None
+    found = _read_file(file) if file else {}
+    return Config(
+        file,
+        stream if stream is not None else _variable("TENBRI_STREAM") or found.get("stream"),
+        keys or _variable("TENBRI_KEYS") or found.get("keys"),
+        _principal_setting("agent", agent) or found.get("agent"),
+        _principal_setting("approver", approver) or found.get("approver"),
+        Schema(found.get("actions", {}), found.get("unknown_actions", "reject")),
+        _store_settings(found.get("store", {})),
+    )
+
+
+def spell_principal(principal: object) -> str:
+    return "{kind}:{id}".format_map(parse_principal(principal))
+
+
+def _variable(name: str) -> str | None:
+    return os.environ.get(name, "").strip() or None
+
+
+def _principal_setting(name: str, argument: str | None) -> str | None:
+    variable = f"TENBRI_{name.upper()}"
+    source, value = (variable, _variable(variable)) if argument is None else (name, argument)
+    try:
+        return None if value is None else spell_principal(value)
+    except InvalidRequestError as error:
+        raise InvalidRequestError(f"{source}: {error}") from None
+
+
+def _store_settings(in_file: Mapping[str, str]) -> dict[str, str]:
+    """Leave out what a variable says too: the store reads those itself."""
+    variables = {
+        "endpoint_url": ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
+        "region": ("AWS_REGION", "AWS_DEFAULT_REGION"),
+        "profile": ("AWS_PROFILE", "AWS_ACCESS_KEY_ID"),
+        "account_id": ("CLOUDFLARE_ACCOUNT_ID",),
+    }
+    return {key: value for key, value in in_file.items() if not any(map(_variable, variables[key]))}
+
+
+def _read_file(file: str) -> dict[str, Any]:
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    path = os.path.expanduser(file)
+    try:
+        with open(path, encoding="utf-8-sig") as opened:
+            content = opened.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise InvalidRequestError(f"longer than the limit of {MAX_FILE_BYTES:,} characters")
+        return parse_table(tomllib.loads(content), _parsers(os.path.dirname(os.path.abspath(path))))
+    except OSError as error:
+        problem = f"cannot be read: {error.strerror}"
+    except UnicodeDecodeError:
+        problem = "not UTF-8 text: save it with that encoding"
+    except RecursionError:
+        problem = "nested too deeply"
+    except ValueError as error:
+        problem = f"not valid TOML: {error}"
+    except InvalidRequestError as error:
+        problem = str(error)
+    raise InvalidRequestError(f"{file}: {problem}")
+
+
+def _parsers(folder: str) -> dict[str, Parser]:
+    def path(value: object) -> str:
+        return os.path.join(folder, os.path.expanduser(text(value).strip()))
+
+    return {
+        "stream": lambda value: text(value).strip() if "://" in text(value) else path(value),
+        "keys": path,
+        "agent": lambda value: spell_principal(text(value)),
+        "approver": lambda value: spell_principal(text(value)),
+        "unknown_actions": one_of("reject", "warn"),
+        "actions": parse_actions,
+        "store": _store_table,
+    }
+
+
+def _store_table(table: object) -> dict[str, str]:
+    if isinstance(table, dict):
+        for key, value in table.items():
+            is_secret = any(word in key.lower() for word in ("secret", "key", "token", "password"))
+            if is_secret or (key == "endpoint_url" and "@" in str(value)):
+                raise InvalidRequestError(
+                    f"{key}: this file never holds a secret: use the AWS variables or a profile"
+                )
+    return parse_table(table, dict.fromkeys(_STORE_KEYS, lambda value: text(value).strip()))

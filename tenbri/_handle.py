@@ -1,0 +1,168 @@
+"""One opened stream: its store, the pin that it is held to, its keys and its writer."""
+
+from __future__ import annotations
+
+import os
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from ._format.keyring import Keyring
+from ._format.values import parse_pin, stream_id
+from ._keys.data import DataKeys, read_only
+from ._keys.directory import KeysDirectory
+from ._log import genesis
+from ._log.commit_bucket import BucketCommitter
+from ._log.commit_disk import DiskCommitter
+from ._log.committer import Committer
+from ._log.drafts import Pending
+from ._log.verifier import Progress, advise, locate
+from ._log.writer import Writer
+from ._stores.disk import DiskStore
+from ._stores.location import holds_stream
+from ._stores.protocol import Store
+from .errors import NoSessionKeyError, NotFoundError, StreamBrokenError
+
+if TYPE_CHECKING:
+    from ._views.view import View
+
+
+class Handle:
+    """With `create`, a stream that could not be written refuses to open.
+
+    Otherwise a broken stream opens, so that it can be examined, and only writing to it raises.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        home: KeysDirectory,
+        key: str | None,
+        *,
+        create: bool,
+        read_only: bool,
+        timeout: float,
+    ) -> None:
+        self.store, self.home, self.timeout = store, home, timeout
+        self.key = None if key is None else parse_pin(key)
+        """The pin that the caller gave. Only this one makes an entry `verified`."""
+        self._read_only, self._closed = read_only, False
+        if isinstance(store, DiskStore) and not read_only:
+            home.check_apart_from(store.url)
+        # Before the stream is looked at: a creator writes its pin last.
+        self._pin = self.key or home.pins().get(store.url)
+        self._claimed = self._find(create and not read_only)
+        self._pin = self._pin or (self._claimed.fingerprint if self._claimed else None)
+        self.writer: Writer | None = None
+        if self._pin and not read_only and os.path.isdir(self.folder):
+            self._open_writer(create)
+        elif create and (self._claimed is None or self._claimed.fingerprint != self._pin):
+            with closing(self.view()) as view:
+                view.check()
+
+    @property
+    def is_named(self) -> bool:
+        """False if entry 1 is unreadable and no pin says which stream this was."""
+        return self._pin is not None
+
+    @property
+    def pin(self) -> str:
+        if self._pin is None:
+            error = StreamBrokenError("it names no key", reason="bad_genesis", seq=1)
+            raise locate(error, self.store)
+        return self._pin
+
+    @property
+    def id(self) -> str:
+        return stream_id(self.pin)
+
+    @property
+    def folder(self) -> str:
+        return self.home.folder(self.id)
+
+    @property
+    def data_keys(self) -> DataKeys:
+        return DataKeys(self.folder, self.id)
+
+    @property
+    def closed(self) -> bool:
+        return self._closed if self.writer is None else self.writer.closed
+
+    def close(self) -> Pending[None] | None:
+        """Return a future for the last seal, if there is one to make."""
+        self._closed = True
+        return None if self.writer is None else self.writer.close()
+
+    def flush(self) -> Pending[object] | None:
+        """Return a future for sealing all that was submitted, if anything can have been."""
+        if self.writer is None or self.closed:
+            return None
+        return self.writer.run(lambda committer: committer.seal() if committer.wrote else None)
+
+    def need_writer(self) -> Writer:
+        if self.writer is not None:
+            return self.writer
+        if self._read_only:
+            raise NoSessionKeyError(f"read-only: {self.store.url} was opened with read_only=True")
+        raise read_only(self.id, self.folder)
+
+    def drain(self) -> None:
+        """Wait until what this process has submitted is stored or has failed."""
+        if self.writer is not None and (pending := self.writer.drained()) is not None:
+            pending.result(self.timeout + 1)
+
+    def view(self, progress: Progress | None = None) -> View:
+        """Return the verified entries as they are now. The caller closes it."""
+        from ._views.view import View  # a process that only writes never needs SQLite
+
+        pin, floor = self.home.recall(self.store.url, self._pin)
+        return View(self.store, pin, floor, pinned=self.key is not None, progress=progress)
+
+    def line(self, entry_id: str) -> bytes | None:
+        with closing(self.view()) as view:
+            view.check()
+            return view.line(entry_id)
+
+    def has_approval(self, entry_hash: str) -> bool:
+        with closing(self.view()) as view:
+            view.check()
+            return view.has_approval(entry_hash)
+
+    def _find(self, create: bool) -> Keyring | None:
+        store = self.store
+        claimed = genesis.read_genesis(store)
+        if claimed is not None:
+            return claimed
+        if holds_stream(store):
+            return genesis.read_genesis(store)  # it is damaged, or was created just now
+        if self._pin is not None and self._pin == self.home.pins().get(store.url):
+            if create:
+                message = "this machine wrote a stream here, and it is gone"
+                gone = StreamBrokenError(message, reason="missing_batch", seq=1)
+                raise advise(locate(gone, store), store)
+            return None
+        if not create or self._pin is not None:
+            raise NotFoundError(f"no stream at {store.url}")
+        genesis.create(store, self.home, self.timeout)
+        return genesis.read_genesis(store)
+
+    def _open_writer(self, eager: bool) -> None:
+        writer = self.writer = Writer(self._new_committer)
+        try:
+            try:
+                writer.committer.open()
+            except StreamBrokenError as error:
+                if error.reason != "bad_head" or self._claimed is None:
+                    raise
+                genesis.finish(self.store, self.home, self._claimed, self.timeout)
+                writer.committer.open()
+        except StreamBrokenError:
+            if eager:
+                raise
+            return
+        if eager:
+            writer.committer.prepare()
+        writer.start()
+
+    def _new_committer(self) -> Committer:
+        kind = DiskCommitter if isinstance(self.store, DiskStore) else BucketCommitter
+        return kind(self.store, self.home, self.pin, self, self.timeout)

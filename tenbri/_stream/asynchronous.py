@@ -1,0 +1,83 @@
+"""`AsyncTenbri`: a stream whose methods leave the asyncio or trio loop free."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Coroutine, Mapping
+from functools import partial, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from tenbri._format.values import Json
+from tenbri._stores.location import Location
+
+from .base import Stream, intent_draft, outcome_draft
+from .synchronous import Tenbri
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+async def _in_thread(work: Callable[[], T]) -> T:
+    from anyio import to_thread  # sync programs and the CLI never need it
+
+    return await to_thread.run_sync(work)
+
+
+def _twin(
+    method: Callable[Concatenate[Tenbri, P], T],
+) -> Callable[Concatenate[AsyncTenbri, P], Coroutine[Any, Any, T]]:
+    @wraps(method)
+    async def twin(self: AsyncTenbri, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await _in_thread(partial(method, self.sync, *args, **kwargs))
+
+    return twin
+
+
+class AsyncTenbri(Stream):
+    """Has `Tenbri`'s methods. `sync` is the same stream as a `Tenbri`."""
+
+    def __init__(self, sync: Tenbri) -> None:
+        super().__init__(sync._handle)
+        self.sync = sync
+
+    @classmethod
+    async def open(cls, location: Location, **options: Any) -> AsyncTenbri:
+        """Takes the options of `Tenbri.open`."""
+        return cls(await _in_thread(partial(Tenbri.open, location, **options)))
+
+    async def append(self, draft: Mapping[str, Any], *, body: bytes | None = None) -> Json:
+        """Store `draft` durably and return the entry. Cancelling does not undo the write."""
+        if body is None:
+            return await self.submit(draft).wait(self._patience)
+        return await _in_thread(partial(self.sync.append, draft, body=body))
+
+    async def intent(self, *, body: bytes | None = None, **fields: Any) -> Json:
+        """Record that `principal` is about to do `action`. It is durable on return."""
+        return await self.append(intent_draft(fields), body=body)
+
+    async def outcome(
+        self,
+        intent: Mapping[str, Any] | str,
+        status: str,
+        *,
+        body: bytes | None = None,
+        **fields: Any,
+    ) -> Json:
+        """Close `intent` (the entry or its id) as `ok`, `error`, `refused` or `unknown`."""
+        return await self.append(outcome_draft(intent, status, fields), body=body)
+
+    async def close(self) -> None:
+        """Flush and write a checkpoint. Once begun, it finishes even if the task is cancelled."""
+        if (pending := self._handle.close()) is not None:
+            await pending.wait(self._patience)
+
+    flush = _twin(Tenbri.flush)
+    query = _twin(Tenbri.query)
+    calls = _twin(Tenbri.calls)
+    story = _twin(Tenbri.story)
+    verify = _twin(Tenbri.verify)
+
+    async def __aenter__(self) -> AsyncTenbri:
+        return self
+
+    async def __aexit__(self, *exc: object) -> None:
+        await self.close()

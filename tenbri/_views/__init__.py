@@ -1,0 +1,1 @@
+"""Reading by question: the index, and the entries and calls that it finds."""

@@ -1,0 +1,79 @@
+"""The index's SQLite file: where it is, and its tables. It is a cache, and safe to delete."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from contextlib import suppress
+from hashlib import sha256
+
+LAYOUT = 1
+
+INTENT, APPROVAL, OUTCOME, RECONCILE, OTHER = range(5)
+
+_BUSY_SECONDS = 600  # another process may be building it
+_TABLES = """
+CREATE TABLE IF NOT EXISTS entries (
+    seq INTEGER PRIMARY KEY, batch INT, start INT, length INT, hash BLOB,
+    id TEXT, kind INT, call INT, signer INT, ts TEXT, action TEXT, target TEXT, principal TEXT,
+    subject TEXT, rule TEXT, approver TEXT, status TEXT, session TEXT, trace TEXT
+);
+CREATE TABLE IF NOT EXISTS inputs (seq INT, pin TEXT);
+CREATE TABLE IF NOT EXISTS batches (batch INTEGER PRIMARY KEY, stamp TEXT);
+CREATE TABLE IF NOT EXISTS nodes (level INT, number INT, hash BLOB, PRIMARY KEY (level, number));
+CREATE TABLE IF NOT EXISTS state (only INTEGER PRIMARY KEY, saved BLOB);
+"""
+_SEARCHED = "id call ts action target principal subject rule approver status session trace"
+_INDEXES = {
+    **{name: f"entries ({name}) WHERE {name} IS NOT NULL" for name in _SEARCHED.split()},
+    "hash": f"entries (hash) WHERE kind = {APPROVAL}",
+    "pin": "inputs (pin, seq)",
+}
+
+
+def cache_path(url: str) -> str:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    name = sha256(os.fsencode(url)).hexdigest()[:32]
+    return os.path.join(home, "tenbri", f"index{LAYOUT}-{name}.sqlite")
+
+
+def connect(path: str | None) -> sqlite3.Connection:
+    """Open the file at `path`, or without one a temporary database."""
+    if path is not None:
+        # Targets are in it, so it is as private as the keys.
+        os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+        if not os.path.exists(path):  # closing any descriptor of it drops SQLite's locks
+            os.close(os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600))
+    db = sqlite3.connect(path or "", _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    try:
+        db.executescript(
+            "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+            "PRAGMA cache_size = -32000; PRAGMA threads = 2;" + _TABLES
+        )
+    except sqlite3.Error:
+        db.close()
+        raise
+    return db
+
+
+def discard(path: str) -> None:
+    for suffix in ("", "-wal", "-shm"):
+        with suppress(OSError):
+            os.unlink(path + suffix)
+
+
+def empty(db: sqlite3.Connection) -> None:
+    """Remove every row, and the indexes: loading is faster without them."""
+    for name in _INDEXES:
+        db.execute(f"DROP INDEX IF EXISTS by_{name}")
+    for table in ("entries", "inputs", "batches", "nodes", "state"):
+        db.execute(f"DELETE FROM {table}")
+
+
+def add_index(db: sqlite3.Connection, name: str) -> None:
+    db.execute(f"CREATE INDEX IF NOT EXISTS by_{name} ON {_INDEXES[name]}")
+
+
+def add_indexes(db: sqlite3.Connection) -> None:
+    for name in _INDEXES:
+        add_index(db, name)

@@ -1,0 +1,112 @@
+"""The filters of `query` and `calls`, as people give them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date, datetime, timedelta, timezone
+from typing import Any
+
+from msgspec import Struct
+
+from tenbri._format.values import MAX_INTEGER, parse_principal
+from tenbri.errors import InvalidRequestError
+
+STATUSES = ("ok", "error", "refused", "unknown", "open")
+SHORT_SESSION = 8
+"""A table shows this much of a session's id, so a filter accepts it."""
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_AGO = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?([smhdw])")
+_ALIASES = {"input": "inputs", "after": "after_seq"}
+
+
+class Filters(Struct, frozen=True):
+    """`since` and `until` are stored times; `until` is the first that is left out."""
+
+    action: str | None = None
+    target: str | None = None
+    principal: str | None = None
+    subject: str | None = None
+    inputs: tuple[str, ...] = ()
+    rule: str | None = None
+    approver: str | None = None
+    status: str | None = None
+    session: str | None = None
+    trace: str | None = None
+    since: str | None = None
+    until: str | None = None
+    unapproved: bool = False
+    after_seq: int = 0
+    limit: int = MAX_INTEGER
+
+
+def parse_filters(given: Mapping[str, Any]) -> Filters:
+    parsed = {}
+    for spelt, value in given.items():
+        name = _ALIASES.get(spelt, spelt)
+        if name not in Filters.__struct_fields__:
+            known = ", ".join(Filters.__struct_fields__)
+            raise InvalidRequestError(f"{spelt} is not a filter: expected one of {known}")
+        if value is not None:
+            try:
+                parsed[name] = _parse(name, value)
+            except InvalidRequestError as error:
+                raise InvalidRequestError(f"{spelt}: {error}") from None
+    return Filters(**parsed)
+
+
+def _parse(name: str, value: Any) -> Any:
+    if name == "unapproved":
+        return bool(value)
+    if name in ("after_seq", "limit"):
+        if type(value) is not int or value < 0:
+            raise InvalidRequestError("expected a whole number, 0 or more")
+        return min(value, MAX_INTEGER)
+    if name in ("since", "until"):
+        return _time(value, is_end=name == "until")
+    if name == "inputs":
+        return tuple(map(_text, value if isinstance(value, (list, tuple)) else [value]))
+    if name in ("principal", "approver"):
+        return _text("{kind}:{id}".format_map(parse_principal(value)))
+    if name == "status" and value not in STATUSES:
+        raise InvalidRequestError("expected one of " + ", ".join(STATUSES))
+    return _text(value).lower() if name == "trace" else _text(value)
+
+
+def _text(value: object) -> str:
+    with suppress(UnicodeError):
+        if isinstance(value, str) and value.encode():
+            return value
+    raise InvalidRequestError("expected text that is not empty")
+
+
+def _time(value: object, *, is_end: bool) -> str:
+    """A time with no zone is in UTC, like the stream's. An end includes its day or millisecond."""
+    try:
+        if isinstance(value, str):
+            value = _read_time(value.strip())
+        if isinstance(value, timedelta):
+            value = datetime.now(timezone.utc) - value
+        if isinstance(value, datetime):
+            moment = value.astimezone(timezone.utc) if value.tzinfo else value
+            moment += timedelta(milliseconds=is_end)
+        elif isinstance(value, date):
+            moment = datetime(value.year, value.month, value.day) + timedelta(days=is_end)
+        else:
+            raise ValueError
+    except (ValueError, OverflowError):
+        raise InvalidRequestError(
+            "expected a date (2027-01-31), a time (2027-01-31T14:00, in UTC unless it has a zone) "
+            "or an age (90s, 30m, 2h, 7d, 4w)"
+        ) from None
+    return moment.replace(tzinfo=None).isoformat(timespec="milliseconds") + "Z"
+
+
+def _read_time(text: str) -> date | timedelta:
+    if age := _AGO.fullmatch(text.lower()):
+        return timedelta(**{_UNITS[age[2]]: float(age[1])})
+    if len(text) <= 10:
+        return date.fromisoformat(text)
+    return datetime.fromisoformat(text.upper().replace("Z", "+00:00"))
