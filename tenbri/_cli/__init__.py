@@ -1,0 +1,1 @@
+"""The `tenbri` command: one file for each subcommand."""

@@ -1,0 +1,142 @@
+"""The streams that a reading command was pointed at, each with its pin."""
+
+from __future__ import annotations
+
+import heapq
+import os
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, TypeVar
+
+import click
+
+from tenbri._config import Config
+from tenbri._format.values import parse_pin
+from tenbri._keys.directory import KeysDirectory
+from tenbri._log.genesis import read_genesis
+from tenbri._stores.location import find_streams
+from tenbri._stores.protocol import Store
+from tenbri._stream import Tenbri
+from tenbri._views.filters import Filters, parse_filters
+from tenbri._views.rows import Call, Match
+from tenbri._views.view import View
+from tenbri.errors import InvalidRequestError, NotFoundError, StreamBrokenError
+
+from .output import BROKEN, progress_bar, warn
+from .saved import read_text
+
+Row = TypeVar("Row", Match, Call)
+
+_MAX_PINS_BYTES = 1 << 24
+
+
+class Fleet:
+    """`faults` collects what is wrong, so that every sound row is still shown."""
+
+    def __init__(
+        self, config: Config, locations: Sequence[str], keys: Sequence[str], pins_file: str | None
+    ) -> None:
+        self.config = config
+        self.logs: list[Tenbri] = []
+        self.faults: list[str] = []
+        listed, self._placed = self._read_pins(pins_file) if pins_file else ([], {})
+        self._pins = [*map(parse_pin, keys), *listed]
+        written_here = KeysDirectory(config.keys).pins()
+        roots = [*map(config.open_store, locations)] or [config.open_store()]
+        found: dict[str, Store] = {}
+        is_folder = False
+        for root in roots:
+            stores = {store.url: store for store in find_streams(root)}
+            if root.url not in stores:
+                is_folder = True
+                # A stream that was deleted whole is known only by its pin.
+                for url in {**written_here, **self._placed}:
+                    if url not in stores and (url + "/").startswith(root.url + "/"):
+                        stores[url] = config.open_store(url)
+            if not stores:
+                raise NotFoundError(f"no stream at {root.url}")
+            found |= stores
+        for store in found.values():
+            self._open(store)
+        expected = self._pins if is_folder else self._pins[: len(keys)]
+        for pin in sorted(set(expected) - {log._handle.key for log in self.logs}):
+            self.faults.append(f"no stream here has the pin {pin}")
+
+    def matches(self, filters: Mapping[str, Any]) -> Iterator[Match]:
+        return self._merged(View.matches, filters, lambda match: match.entry["ts"])
+
+    def calls(self, filters: Mapping[str, Any]) -> Iterator[Call]:
+        return self._merged(View.calls, filters, lambda call: call.time)
+
+    def warn_unpinned(self) -> None:
+        if not self._pins and not self._placed:
+            warn("NOT pinned: give --key to verify these rows")
+
+    def finish(self) -> None:
+        """Say what was wrong, and exit with 1 if anything was."""
+        for fault in self.faults:
+            warn(fault)
+        if self.faults:
+            raise click.exceptions.Exit(BROKEN)
+
+    def _merged(
+        self,
+        read: Callable[[View, Filters], Iterator[Row]],
+        filters: Mapping[str, Any],
+        time_of: Callable[[Row], str],
+    ) -> Iterator[Row]:
+        if filters.get("after_seq") and len(self.logs) > 1:
+            raise InvalidRequestError("--after is a seq of one stream: for several, use --since")
+
+        parsed = parse_filters(filters)
+
+        def rows(log: Tenbri) -> Generator[Row]:
+            with progress_bar("Indexing") as progress:
+                view = log._handle.view(progress)
+            try:
+                yield from read(view, parsed)
+            finally:  # also when a limit ends the merge early
+                view.close()
+                try:
+                    view.check()
+                except StreamBrokenError as error:
+                    self.faults.append(str(error))
+
+        each = [rows(log) for log in self.logs]
+        try:
+            yield from islice(heapq.merge(*each, key=time_of), parsed.limit or None)
+        finally:
+            for unfinished in each:
+                unfinished.close()
+
+    def _open(self, store: Store) -> None:
+        pin = self._placed.get(store.url)
+        if pin is None and (known := [*self._pins, *self._placed.values()]):
+            claimed = read_genesis(store) if len(known) > 1 else None
+            # With pins given, a stream that has none of them fails as untrusted.
+            pin = claimed.fingerprint if claimed and claimed.fingerprint in known else known[0]
+        try:
+            self.logs.append(Tenbri.open(store, keys=self.config.keys, key=pin, read_only=True))
+        except NotFoundError:
+            self.faults.append(f"{store.url} is pinned, and its stream is gone")
+
+    def _read_pins(self, path: str) -> tuple[list[str], dict[str, str]]:
+        """Return the pins without a location, and the others by location."""
+        listed, placed = [], {}
+        for number, line in enumerate(read_text(path, _MAX_PINS_BYTES).splitlines(), 1):
+            if line.strip() and not line.lstrip().startswith("#"):
+                *location, text = line.strip().rsplit(None, 1)
+                try:
+                    pin = parse_pin(text)
+                except InvalidRequestError:
+                    problem = "expected [LOCATION] sha256:<64 hex digits>"
+                    raise InvalidRequestError(f"{path}, line {number}: {problem}") from None
+                if not location:
+                    listed.append(pin)
+                elif "://" in location[0]:
+                    placed[location[0].rstrip("/")] = pin
+                else:
+                    placed[os.path.abspath(os.path.join(os.path.dirname(path), location[0]))] = pin
+        if not listed and not placed:
+            raise InvalidRequestError(f"{path} holds no pins")
+        return listed, placed

@@ -1,0 +1,48 @@
+"""Files that a person hands to a command, and files that a command hands back."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from tenbri.errors import InvalidRequestError
+
+
+def read_text(path: str, limit: int) -> str:
+    """Return a UTF-8 file, or standard input for `-`, without a BOM and with plain line feeds."""
+    source = sys.stdin.fileno() if path == "-" else path
+    try:
+        with open(source, encoding="utf-8-sig", closefd=path != "-") as file:
+            text = file.read(limit + 1)
+    except UnicodeDecodeError:
+        raise InvalidRequestError(f"{path} is not UTF-8 text: save it with that encoding") from None
+    if len(text) > limit:
+        raise InvalidRequestError(f"{path} is longer than the limit of {limit:,} characters")
+    return text
+
+
+@contextmanager
+def writing(path: str | None, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """Give a file that replaces `path` only if the block ends well. None or `-` is stdout."""
+    if path is None or path == "-":
+        yield sys.stdout.buffer
+        return
+    if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe
+        with open(path, "wb") as file:
+            yield file
+        return
+    folder, name = os.path.split(os.path.realpath(path))
+    scratch = os.path.join(folder, f".{name}.{os.urandom(6).hex()}.tmp")
+    try:
+        with open(scratch, "xb", opener=lambda at, flags: os.open(at, flags, mode)) as file:
+            yield file
+        os.replace(scratch, os.path.join(folder, name))
+    except OSError as error:
+        error.filename = path if error.filename in (scratch, None) else error.filename
+        raise
+    finally:
+        with suppress(OSError):
+            os.unlink(scratch)

@@ -1,0 +1,71 @@
+"""`tenbri verify`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+import click
+
+from tenbri._format.checkpoint import MAX_NOTE_BYTES
+from tenbri._log.verifier import VerifyReport
+from tenbri._stream import Tenbri
+
+from .fleet import Fleet
+from .options import many_streams
+from .output import BROKEN, GOOD, UNPINNED, count, print_json, progress_bar, say
+from .saved import read_text
+
+
+@click.command("verify")
+@many_streams
+@click.option("--quick", is_flag=True, help="Check only the signatures that vouch for the rest.")
+@click.option(
+    "--checkpoint",
+    "checkpoints",
+    metavar="FILE",
+    multiple=True,
+    type=click.Path(),
+    help="A checkpoint held elsewhere, which the stream must extend. Repeatable.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each stream.")
+def command(fleet: Fleet, quick: bool, checkpoints: tuple[str, ...], as_json: bool) -> None:
+    """Check every hash and signature of each stream."""
+    # An editor or a mail client may have changed the space around the lines.
+    texts = [read_text(path, MAX_NOTE_BYTES).strip().split("\n") for path in checkpoints]
+    notes = ["".join(line.strip() + "\n" for line in lines) for lines in texts]
+    unclaimed = dict(zip(notes, checkpoints, strict=True))
+    codes = set()
+    for log in fleet.logs:
+        held = [note for note in notes if len(fleet.logs) == 1 or _is_of(log, note)]
+        with progress_bar("Verifying") as progress:
+            report = log.verify(quick=quick, checkpoints=held, progress=progress)
+        for note in held:
+            unclaimed.pop(note, None)
+        codes.add(BROKEN if report.broken else GOOD if report.pinned_key else UNPINNED)
+        if as_json:
+            print_json([{"location": log.url, "ok": report.ok, **asdict(report)}])
+        else:
+            _print(report, f"{log.url}: " if len(fleet.logs) > 1 else "", len(held))
+    fleet.faults += [
+        f"{path} is not a checkpoint of any stream here" for path in unclaimed.values()
+    ]
+    fleet.finish()
+    raise click.exceptions.Exit(BROKEN if BROKEN in codes else max(codes))
+
+
+def _is_of(log: Tenbri, note: str) -> bool:
+    return log._handle.is_named and note.startswith(log.id + "\n")
+
+
+def _print(report: VerifyReport, where: str, held: int) -> None:
+    if fault := report.broken:
+        say(f"{where}BROKEN at entry {fault.seq}: {fault.code}: {fault.message}", "red")
+        return
+    about = f"{count(report.entries, 'entry', 'entries')}, stream {report.stream}"
+    if report.pinned_key:
+        say(f"{where}verified {about}, pinned to {report.pinned_key}", "green")
+    else:
+        caveat = "NOT pinned: this only shows the stream agrees with its own genesis key"
+        say(f"{where}consistent {about}, {caveat}", "yellow")
+    if held:
+        say(f"{where}it extends {count(held, 'held checkpoint')}")

@@ -1,0 +1,28 @@
+"""What some tests need from the machine. Without it they skip, but in CI they fail."""
+
+import os
+import shutil
+
+import pytest
+
+
+def missing(reason):
+    if os.environ.get("CI") == "true":
+        pytest.fail(f"CI must not skip this: {reason}")
+    pytest.skip(reason)
+
+
+def program(*names):
+    """Return the path of the first of `names` that is on PATH."""
+    for name in names:
+        if path := shutil.which(name):
+            return path
+    return missing(f"{names[0]} is not on PATH")
+
+
+def peer():
+    """Return the interpreter of an environment that holds the Rust implementation."""
+    python = os.environ.get("TENBRI_TEST_PEER", "")
+    if not os.path.exists(python):
+        missing("TENBRI_TEST_PEER does not name a Python that has the peer")
+    return python
