@@ -72,8 +72,8 @@ class Writer:
 
     def close(self) -> Pending[None] | None:
         """Stop taking writes. Return a future for the last seal, unless there is none to make."""
-        for callback in list(self.before_close.values()):
-            callback()
+        while self.before_close:
+            self.before_close.popitem()[1]()
         with self._guard:
             was_closed, self.closed = self.closed, True
             _WRITERS.discard(self)
