@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 import os
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -68,6 +69,20 @@ class Fleet:
     def calls(self, filters: Mapping[str, Any]) -> Iterator[Call]:
         return self._merged(View.calls, filters, lambda call: call.time)
 
+    @contextmanager
+    def viewing(self, log: Tenbri) -> Iterator[View]:
+        """Give the sound part of one stream. A break goes to `faults`."""
+        with progress_bar("Indexing") as progress:
+            view = log._handle.view(progress)
+        try:
+            yield view
+        finally:  # also when a limit ends a merge early
+            view.close()
+            try:
+                view.check()
+            except StreamBrokenError as error:
+                self.faults.append(str(error))
+
     def warn_unpinned(self) -> None:
         if not self._pins and not self._placed:
             warn("NOT pinned: give --key to verify these rows")
@@ -91,16 +106,8 @@ class Fleet:
         parsed = parse_filters(filters)
 
         def rows(log: Tenbri) -> Generator[Row]:
-            with progress_bar("Indexing") as progress:
-                view = log._handle.view(progress)
-            try:
+            with self.viewing(log) as view:
                 yield from read(view, parsed)
-            finally:  # also when a limit ends the merge early
-                view.close()
-                try:
-                    view.check()
-                except StreamBrokenError as error:
-                    self.faults.append(str(error))
 
         each = [rows(log) for log in self.logs]
         try:
