@@ -63,7 +63,9 @@ class ScriptedModel:
         from claude_agent_sdk import ClaudeAgentOptions  # slow to import
 
         options = dataclasses.replace(options or ClaudeAgentOptions(), **fields)
-        return dataclasses.replace(options, env={**options.env, **self.env, **fields.get("env", {})})
+        return dataclasses.replace(
+            options, env={**options.env, **self.env, **fields.get("env", {})}
+        )
 
     def close(self) -> None:
         """Stop the server and delete the CLI's temporary home."""

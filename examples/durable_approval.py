@@ -1,0 +1,67 @@
+"""An approval that outlives the process: one run defers a refund, and another resumes it.
+
+The person's answer never passes through `can_use_tool`, so the second run names the approver.
+"""
+
+import asyncio
+import os
+import subprocess
+import sys
+import tempfile
+
+from _billing import ACTIONS, REFUND, command_line, model, places, refund_call, show
+from claude_agent_sdk import HookMatcher, ResultMessage, query
+
+import tenbri
+from tenbri_claude_agent_sdk import name_approver
+
+
+async def run(args, prompt, approved_id=None, **fields):
+    async def gate(event, tool_use_id, context):
+        decision = "allow" if tool_use_id == approved_id else "defer"
+        said = {"hookEventName": "PreToolUse", "permissionDecision": decision}
+        return {"hookSpecificOutput": said}
+
+    hooks = {"PreToolUse": [HookMatcher(matcher=REFUND, hooks=[gate])]}
+    with model(args.real, refund_call("ch_123", 30)) as make_options:
+        options = make_options(hooks=hooks, cwd=args.state, **fields)
+        options.env["CLAUDE_CONFIG_DIR"] = args.state  # both runs need the transcript
+        messages = [message async for message in query(prompt=prompt, options=options)]
+    return next(message for message in messages if isinstance(message, ResultMessage))
+
+
+async def no_prompt():
+    return
+    yield
+
+
+async def main(args):
+    stream, keys = places()
+    log = tenbri.init(stream, keys=keys, agent="agent:support")
+    tenbri.instrument_claude_agent_sdk(actions=ACTIONS)
+
+    if args.resume:
+        session, tool_use_id = args.resume
+        print("Alice approves it, and another process resumes the session")
+        name_approver(tool_use_id, "person:alice")
+        await run(args, no_prompt(), approved_id=tool_use_id, resume=session)
+        return
+
+    with tempfile.TemporaryDirectory() as args.state:
+        result = await run(args, "Refund the duplicate charge ch_123 (30 EUR).")
+        if (call := result.deferred_tool_use) is None:
+            raise SystemExit("The model asked for no refund.")
+        print(f"Waiting for a person to decide on {call.input}", flush=True)
+
+        # Your application keeps these two ids for as long as the person takes.
+        later = [__file__, "--resume", result.session_id, call.id, "--state", args.state]
+        env = {**os.environ, "TENBRI_STREAM": stream, "TENBRI_KEYS": keys or ""}
+        subprocess.run([sys.executable, *later, *["--real"] * args.real], env=env, check=True)
+    show(log)
+
+
+if __name__ == "__main__":
+    parser = command_line(__doc__)
+    parser.add_argument("--resume", nargs=2, metavar=("SESSION", "TOOL_USE_ID"))
+    parser.add_argument("--state", help="the CLI's folder, shared by the two runs")
+    asyncio.run(main(parser.parse_args()))

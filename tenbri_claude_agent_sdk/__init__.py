@@ -1,0 +1,43 @@
+"""Record every tool call of a Claude Agent SDK agent in a Tenbri stream."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tenbri import entry_hash
+
+    from ._approvers import name_approver
+    from ._describe import default_describe
+    from ._hooks import TenbriHooks
+    from ._patch import instrument, uninstrument
+
+__all__ = [
+    "TenbriHooks",
+    "default_describe",
+    "entry_hash",
+    "instrument",
+    "name_approver",
+    "uninstrument",
+]
+
+# Loaded on first use: pytest imports this package for its plugin, and the SDK is slow to import.
+_HOMES = {
+    "TenbriHooks": "._hooks",
+    "default_describe": "._describe",
+    "entry_hash": "tenbri",
+    "instrument": "._patch",
+    "name_approver": "._approvers",
+    "uninstrument": "._patch",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,72 @@
+"""Bare mode, in which the CLI silently calls none of the SDK's hooks."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from claude_agent_sdk import ClaudeAgentOptions
+
+import tenbri
+
+from ._faults import logger
+from ._session import Session
+
+_VARIABLE = "CLAUDE_CODE_SIMPLE"
+
+
+def find_bare_mode(options: ClaudeAgentOptions) -> str | None:
+    """Return what would start the CLI in bare mode, as far as can be told without asking it."""
+    if "bare" in options.extra_args:
+        return 'remove "bare" from extra_args'
+    env = {**os.environ, **options.env}
+    if _is_on(env.get(_VARIABLE)):
+        return f"unset {_VARIABLE}"
+    for place, settings in _settings(options, env):
+        variables = settings.get("env") if isinstance(settings, dict) else None
+        if isinstance(variables, dict) and _is_on(variables.get(_VARIABLE)):
+            return f"remove {_VARIABLE} from {place}"
+    return None
+
+
+def refuse_bare_mode(sessions: Sequence[Session], remedy: str) -> None:
+    """Raise `UnrecordedError`, or only warn if every session fails open."""
+    problem = f"the CLI's hooks are switched off by bare mode (--bare or {_VARIABLE})"
+    if not all(session.fail_open for session in sessions):
+        raise tenbri.UnrecordedError(f"{problem}, so Tenbri cannot record this session: {remedy}")
+    logger.warning(
+        "tenbri: tools run before they are recorded (fail-open): %s: %s", problem, remedy
+    )
+    for session in sessions:
+        session.hooks_off = True
+
+
+def _settings(options: ClaudeAgentOptions, env: dict[str, str]) -> Iterator[tuple[str, Any]]:
+    if options.settings and options.settings.lstrip().startswith("{"):
+        yield "the settings option", _parse(options.settings.encode())
+    elif options.settings:
+        yield _read(Path(options.cwd or ".", options.settings))
+    if options.setting_sources is None or "user" in options.setting_sources:
+        home = Path(env.get("HOME") or os.path.expanduser("~"))
+        yield _read(Path(env.get("CLAUDE_CONFIG_DIR") or home / ".claude", "settings.json"))
+
+
+def _read(path: Path) -> tuple[str, Any]:
+    try:
+        return str(path), _parse(path.read_bytes())
+    except OSError:
+        return str(path), None
+
+
+def _parse(text: bytes) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return None  # it is for the CLI to complain
+
+
+def _is_on(value: object) -> bool:
+    return str(value).strip().lower() in ("1", "true", "yes", "on")

@@ -1,0 +1,78 @@
+"""The callbacks that the SDK is given: which there are, and how to put them on and off."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ._after import batch, denied, failed, returned, stopped
+from ._ask import their_ask
+from ._before import before, deny_before, their_before, their_request
+from ._faults import cause, logger
+from ._session import Callback, Event, Session
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Bound:
+    """A callback of ours, which can be told from the application's and taken off again."""
+
+    session: Session
+    step: Callback
+    inner: Callback | None = None
+
+    async def __call__(self, *arguments: Any) -> Any:
+        if self.inner is None:
+            return await _guarded(self.session, self.step, *arguments)
+        return await self.step(self.session, self.inner, *arguments)
+
+
+def own_hooks(session: Session, *, alone: bool) -> dict[str, Bound]:
+    """Return our hook for each event. Those that work `alone` see no messages."""
+    steps: dict[str, Callback] = {
+        "PreToolUse": before,
+        "PostToolUse": returned,
+        "PostToolUseFailure": failed,
+        "PostToolBatch": batch,
+        "PermissionDenied": denied,
+    }
+    if alone:
+        steps["Stop"] = stopped
+    return {event: Bound(session, step) for event, step in steps.items()}
+
+
+def hook_timeout(session: Session) -> float:
+    """Return how long the CLI should wait for our hooks: well past our own deadlines."""
+    return 60 + 2 * max(options.timeout for options in session.options)
+
+
+def wrap_hook(session: Session, event: str, hook: Callback) -> Callback:
+    """Return `hook`, watched if it can change or allow a call."""
+    step = {"PreToolUse": their_before, "PermissionRequest": their_request}.get(event)
+    ours = isinstance(hook, Bound) and hook.inner is None
+    return hook if step is None or ours else Bound(session, step, hook)
+
+
+def wrap_ask(session: Session, ask: Callback) -> Callback:
+    return Bound(session, their_ask, ask)
+
+
+def unwrap(callback: Callback | None, drop: Callable[[Session], bool]) -> Callback | None:
+    """Return `callback` without the layers that `drop` chooses, or None if nothing is left."""
+    if not isinstance(callback, Bound):
+        return callback
+    inner = unwrap(callback.inner, drop)
+    return inner if drop(callback.session) else replace(callback, inner=inner)
+
+
+async def _guarded(
+    session: Session, step: Callback, event: Event, use_id: str | None, _context: object
+) -> Any:
+    try:
+        return await step(session, event, use_id or event.get("tool_use_id")) or {}
+    except Exception as error:
+        # The CLI would take an exception for "no objection".
+        logger.warning("tenbri: a hook failed: %s", cause(error))
+        if step is before and not session.fail_open:
+            return deny_before(f"Tenbri could not record the intent: {cause(error)}")
+        return {}

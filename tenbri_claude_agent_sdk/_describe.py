@@ -1,0 +1,188 @@
+"""A tool call as an action: its type, target, subject and rule."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import tenbri
+from tenbri import InvalidRequestError
+
+Describe = Callable[[str, Any], Mapping[str, Any] | None]
+_Fill = Callable[[Any], Any]
+
+MAX_TARGET = 1024
+MAX_NAME = 256
+
+_PATHS = {
+    "Edit": "file_path",
+    "Glob": "path",
+    "Grep": "path",
+    "MultiEdit": "file_path",
+    "NotebookEdit": "notebook_path",
+    "Read": "file_path",
+    "Write": "file_path",
+}
+# As a browser reads one: the user and password run to the last "@" before the path.
+_URL = re.compile(r"\s*((?:[a-z][a-z0-9+.-]*:)?[/\\]{2,})(?:[^/?#]*@)?([^?#]*)", re.I)
+
+
+@dataclass(frozen=True, slots=True)
+class Description:
+    action: Mapping[str, str]
+    subject: str | None = None
+    rule: Any = None
+    inputs: tuple[Any, ...] = ()
+    capture: tuple[str, ...] = ()
+
+
+def default_describe(tool: str, tool_input: Any) -> dict[str, Any] | None:
+    """Return `{"target": ...}` for a built-in file or web tool, and None for any other.
+
+    A URL loses its user, password, query and fragment.
+    """
+    name = "url" if tool == "WebFetch" else _PATHS.get(tool)
+    target = tool_input.get(name) if name and isinstance(tool_input, Mapping) else None
+    if not isinstance(target, str):
+        return None
+    if name == "url":
+        found = _URL.match(target)
+        target = found[1] + found[2] if found else ""
+    return {"target": target} if target else None
+
+
+def parse_description(tool: str, fields: Mapping[str, Any] | None) -> Description:
+    """Return what a `describe` function's answer says, in text that an entry can hold."""
+    if fields is None:
+        fields = {}
+    _check_keys("describe", fields, ("action", "target", "inputs", "rule", "subject", "capture"))
+    kind = _text("action", fields.get("action")) or tool_name(tool)
+    action = {"type": f"tool:{kind}" if kind.startswith("tenbri.") else kind}
+    if target := _text("target", fields.get("target")):
+        action["target"] = _cut(target, MAX_TARGET)
+    subject, rule = _text("subject", fields.get("subject")), fields.get("rule")
+    if subject == "":
+        raise InvalidRequestError("the subject is empty")
+    return Description(
+        action,
+        subject,
+        tenbri.parse_policy(rule) if isinstance(rule, str) else rule,
+        tuple(fields.get("inputs") or ()),
+        _parse_capture("describe", fields.get("capture", ())),
+    )
+
+
+def tool_name(tool: str) -> str:
+    """Return a name fit for an entry or a log line. The model can make up any."""
+    name = _cut(tool, MAX_NAME)
+    if not name.isprintable():
+        name = "".join(char if char.isprintable() else "\ufffd" for char in name)
+    return name or "(unnamed)"
+
+
+def names_of(tool: str) -> tuple[str, str]:
+    """Return the names that select `tool`: its own, then its last `__` part."""
+    return tool, tool.rpartition("__")[2]
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    """How to describe the calls of one tool."""
+
+    type: str
+    target: _Fill | None
+    subject: _Fill | None
+    policy: str | None
+    capture: tuple[str, ...]
+
+    def describe(self, tool: str, tool_input: Any) -> dict[str, Any]:
+        fields = {"action": self.type, "rule": self.policy, "capture": self.capture}
+        if self.subject:
+            fields["subject"] = self.subject(tool_input)
+        if self.target:
+            return {**fields, "target": self.target(tool_input)}
+        return {**fields, **(default_describe(tool, tool_input) or {})}
+
+
+def parse_actions(actions: Mapping[str, Mapping[str, Any]] | None) -> dict[str, Action]:
+    """Return the `actions` option, checked."""
+    if actions is None:
+        return {}
+    if not isinstance(actions, Mapping) or not all(isinstance(name, str) for name in actions):
+        raise InvalidRequestError("actions: expected a dict of tool names to their settings")
+    return {name: _parse_action(name, fields) for name, fields in actions.items()}
+
+
+def describer(code: Mapping[str, Action], file: Mapping[str, tenbri.ActionSchema]) -> Describe:
+    """Return a `describe` function that looks a tool up in `code`, then in `file`."""
+
+    def describe(tool: str, tool_input: Any) -> Mapping[str, Any] | None:
+        names = names_of(tool)
+        for name in names:
+            if name in code:
+                return code[name].describe(tool, tool_input)
+        for name in names:
+            if (schema := file.get(name)) is not None:
+                target, subject = _filler(schema.target), _filler(schema.subject)
+                action = Action(name, target, subject, schema.policy, schema.capture)
+                return action.describe(tool, tool_input)
+        return default_describe(tool, tool_input)
+
+    return describe
+
+
+def _parse_action(name: str, fields: Mapping[str, Any]) -> Action:
+    where = f"actions.{name}"
+    _check_keys(where, fields, ("action", "target", "subject", "policy", "capture"))
+    kind, policy = fields.get("action", name), fields.get("policy")
+    if not isinstance(kind, str) or not kind or kind.startswith("tenbri."):
+        raise InvalidRequestError(f"{where}: action: expected a name that does not begin `tenbri.`")
+    try:
+        if policy is not None:
+            tenbri.parse_policy(policy)
+        target, subject = (_parse_fill(key, fields.get(key)) for key in ("target", "subject"))
+    except InvalidRequestError as error:
+        raise InvalidRequestError(f"{where}: {error}") from None
+    return Action(kind, target, subject, policy, _parse_capture(where, fields.get("capture", ())))
+
+
+def _parse_fill(key: str, value: _Fill | str | None) -> _Fill | None:
+    if isinstance(value, str):
+        return _filler(tenbri.Template(value))
+    if value is not None and not callable(value):
+        raise InvalidRequestError(f"{key}: expected a template or a function of the input")
+    return value
+
+
+def _filler(template: tenbri.Template | None) -> _Fill | None:
+    # Without placeholders it is a pattern, for validation only.
+    return template.fill if template is not None and template.has_placeholders else None
+
+
+def _parse_capture(where: str, value: Any) -> tuple[str, ...]:
+    parts = (value,) if isinstance(value, str) else value
+    if not isinstance(parts, (list, tuple)) or any(p not in ("input", "output") for p in parts):
+        raise InvalidRequestError(f'{where}: capture: expected a list of "input" and "output"')
+    return tuple(parts)
+
+
+def _check_keys(where: str, fields: object, known: tuple[str, ...]) -> None:
+    if not isinstance(fields, Mapping):
+        raise InvalidRequestError(f"{where}: expected a dict, not {type(fields).__name__}")
+    for key in fields:
+        if key not in known:
+            raise InvalidRequestError(f"{where}: unknown key {key!r}; expected {', '.join(known)}")
+
+
+def _text(key: str, value: object) -> str | None:
+    if value is None:
+        return None
+    if not isinstance(value, (str, int)) or isinstance(value, bool):
+        raise InvalidRequestError(f"the {key} must be a string, not {type(value).__name__}")
+    return f"{value}".encode(errors="replace").decode()
+
+
+def _cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"

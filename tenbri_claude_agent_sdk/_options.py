@@ -1,0 +1,65 @@
+"""What to record, as whom, and where: the options, checked once."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import tenbri
+from tenbri import InvalidRequestError
+
+from ._describe import Describe, names_of
+from ._outbox import Outbox
+
+Principal = str | Mapping[str, str]
+ApproverFunction = Callable[[str, Any, Any], Principal | Awaitable[Principal | None] | None]
+Approver = Principal | ApproverFunction
+Tools = str | Iterable[str] | Callable[[str], object]
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    outbox: Outbox
+    principal: Mapping[str, str]
+    describe: Describe
+    selects: Callable[[str], object]
+    approver: ApproverFunction | None
+    fail_open: bool
+    timeout: float
+
+    @property
+    def log(self) -> tenbri.Tenbri:
+        return self.outbox.log
+
+
+def parse_tools(tools: Tools | None) -> Callable[[str], object]:
+    if tools is None:
+        return lambda _: True
+    if callable(tools):
+        return tools
+    names = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, str) else [tools]
+    if not all(isinstance(name, str) and name for name in names):
+        raise InvalidRequestError("tools: expected tool names, or a function of the name")
+    chosen = frozenset(names)
+    return lambda tool: not chosen.isdisjoint(names_of(tool))
+
+
+def parse_approver(approver: Approver | None) -> ApproverFunction | None:
+    if approver is None or callable(approver):
+        return approver
+    principal = tenbri.parse_principal(approver)
+    return lambda *_: principal
+
+
+def parse_fail_open(fail_open: bool) -> bool:
+    if not isinstance(fail_open, bool):  # the string "false" must not switch it on
+        raise InvalidRequestError(f"fail_open: expected True or False, not {fail_open!r}")
+    return fail_open
+
+
+def parse_timeout(timeout: float) -> float:
+    if type(timeout) not in (int, float) or not 0 < timeout < math.inf:
+        raise InvalidRequestError(f"timeout: expected a number of seconds above 0, not {timeout!r}")
+    return float(timeout)

@@ -1,0 +1,146 @@
+"""Writes that nobody waits for, and what is owed to a stream while its store is down."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import tenbri
+
+from ._faults import cause, logger
+
+Json = dict[str, Any]
+
+SETTLE_SECONDS = 30.0
+
+
+@dataclass(frozen=True, slots=True)
+class Letter:
+    what: str
+    """How a warning names it."""
+    draft: Json
+    body: bytes | None = None
+    intent: tenbri.Pending[Json] | None = None
+    """The write that it closes. If that failed, there is nothing to close."""
+    calls: int = 0
+    """How many unrecorded calls it reports."""
+    retry: bool = False
+
+
+class Outbox:
+    """Safe to use from any thread: the stream's writer reports failures on its own."""
+
+    def __init__(self, log: tenbri.Tenbri) -> None:
+        self.log = log
+        self._reset()
+
+    def _reset(self) -> None:
+        self._pid = os.getpid()
+        self._guard = threading.Lock()
+        self._failed: list[Letter] = []
+        self._unrecorded = 0
+        self._last: tenbri.Pending[Json] | None = None
+        self._unregister: Callable[[], object] | None = None
+
+    def _leave_to_parent(self) -> None:
+        if self._pid != os.getpid():
+            self._reset()
+
+    def send(self, letter: Letter) -> None:
+        """Queue `letter`. If it fails, log that and keep it for `catch_up()`."""
+        self._leave_to_parent()
+        try:
+            pending = self._last = self.log.submit(letter.draft, body=letter.body)
+        except tenbri.TenbriError as error:
+            if letter.body is None or self.log.closed:
+                self._lost(letter, error)
+            else:  # too large, or its key cannot be read
+                logger.warning("tenbri: %s has no body: %s", letter.what, cause(error))
+                self.send(replace(letter, body=None))
+        else:
+            pending.add_done_callback(lambda done: self._lost(letter, done.exception()))
+
+    def count_unrecorded(self, intent: tenbri.Pending[Json] | None = None) -> None:
+        """Count a call that was let through, unless its `intent` lands after all."""
+        self._leave_to_parent()
+
+        def count(done: Future[Json] | None) -> None:
+            if done is None or done.exception() is not None:
+                self._owe(calls=1)
+
+        if intent is None:
+            count(None)
+        else:
+            intent.add_done_callback(count)
+
+    def catch_up(self) -> None:
+        """Send what is owed: outcomes that failed, and a note of the calls that were missed."""
+        self._leave_to_parent()
+        if not self._failed and not self._unrecorded:
+            return
+        with self._guard:
+            letters, self._failed = self._failed, []
+            calls, self._unrecorded = self._unrecorded, 0
+            unregister, self._unregister = self._unregister, None
+        if unregister is not None:
+            unregister()
+        for letter in letters:
+            self.send(letter)
+        if calls:
+            action = {"type": "tenbri.unrecorded", "target": f"calls:{calls}"}
+            note = {"kind": "note", "action": action, "ext": {"claude": {"calls": calls}}}
+            self.send(Letter(f"the note of {calls} unrecorded calls", note, calls=calls))
+
+    async def settle(self) -> None:
+        """Wait until all that was sent is durable or, after one more try, has failed."""
+        await self._wait()
+        self.catch_up()
+        await self._wait()
+
+    async def _wait(self) -> None:
+        self._leave_to_parent()
+        if self._last is not None:
+            with suppress(Exception):  # logged by `_lost`
+                await self._last.wait(SETTLE_SECONDS)
+
+    def settle_blocking(self) -> None:
+        """Like `settle()`, for code that has no event loop."""
+        self._wait_blocking()
+        self.catch_up()
+        self._wait_blocking()
+
+    def _wait_blocking(self) -> None:
+        self._leave_to_parent()
+        if self._last is not None:
+            with suppress(Exception):  # logged by `_lost`
+                self._last.result(SETTLE_SECONDS)
+
+    def _lost(self, letter: Letter, error: BaseException | None) -> None:
+        if error is None:
+            return
+        intent, rejected = letter.intent, isinstance(error, tenbri.InvalidEntryError)
+        if intent is not None and intent.done() and intent.exception() is not None:
+            if rejected or not isinstance(intent.exception(), tenbri.DeadlineExceededError):
+                return
+        elif not (rejected and letter.retry):  # or else the first try landed after all
+            logger.warning("tenbri: %s was not recorded: %s", letter.what, cause(error))
+        if letter.calls:
+            self._owe(calls=letter.calls)
+        elif not rejected:
+            # Its subject may be erased before the retry, so no plain text is kept for it.
+            self._owe(letter=replace(letter, retry=True, body=None))
+
+    def _owe(self, *, calls: int = 0, letter: Letter | None = None) -> None:
+        if self.log.closed:
+            return
+        with self._guard:
+            self._unrecorded += calls
+            if letter is not None:
+                self._failed.append(letter)
+            if self._unregister is None:
+                self._unregister = self.log.on_close(self.catch_up)

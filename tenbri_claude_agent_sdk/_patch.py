@@ -1,0 +1,269 @@
+"""Recording every session of the process. The one file that touches the SDK's internals.
+
+`query()` and `ClaudeSDKClient.connect()` both build a `Query` and call its `start()`, whatever
+was imported or built first. By then it holds its own copy of the options' hooks.
+"""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import anyio
+import claude_agent_sdk
+import wrapt
+
+import tenbri
+from tenbri import InvalidRequestError
+
+from ._bare import find_bare_mode, refuse_bare_mode
+from ._callbacks import Bound, hook_timeout, own_hooks, unwrap, wrap_ask, wrap_hook
+from ._describe import describer, parse_actions
+from ._options import (
+    Approver,
+    Options,
+    Principal,
+    Tools,
+    parse_approver,
+    parse_fail_open,
+    parse_timeout,
+    parse_tools,
+)
+from ._outbox import Json, Outbox
+from ._session import Session
+from ._tap import Tap
+
+PROBE_SECONDS = 5.0
+
+_METHODS = ("start", "close", "_send_control_request")
+_FIELDS = ("transport", "hooks", "can_use_tool")
+
+_guard = threading.Lock()
+_options: Callable[[], Options] | None = None
+"""Gives each new session its options. None while recording is off."""
+_installed: Any = None
+_outbox: Outbox | None = None
+
+
+def instrument(
+    *,
+    actions: Mapping[str, Mapping[str, Any]] | None = None,
+    agent: Principal | None = None,
+    approver: Approver | None = None,
+    tools: Tools | None = None,
+    fail_open: bool | None = None,
+    timeout: float = 2.0,
+) -> None:
+    """Record every session that starts from now on, on the stream of `tenbri.init()`.
+
+    Calling it again replaces the options. Raises `InvalidRequestError` for a wrong option, and
+    `UnrecordedError` if this release of the SDK cannot be instrumented.
+    """
+    global _options, _installed
+    code, selects, timeout = parse_actions(actions), parse_tools(tools), parse_timeout(timeout)
+    principal = None if agent is None else tenbri.parse_principal(agent)
+    who = parse_approver(approver)
+    lenient = None if fail_open is None else parse_fail_open(fail_open)
+
+    def options() -> Options:
+        global _outbox
+        log = tenbri.default()
+        actor = principal or tenbri.current_agent() or log.agent
+        if actor is None:
+            raise InvalidRequestError(
+                "no principal: pass agent= to tenbri.init(), set TENBRI_AGENT, "
+                'or use with tenbri.agent("agent:...")'
+            )
+        outbox = _outbox = _outbox if _outbox and _outbox.log is log else Outbox(log)
+        return Options(
+            outbox,
+            tenbri.parse_principal(actor),
+            describer(code, log.actions),
+            selects,
+            who or parse_approver(log.approver),
+            log.fail_open if lenient is None else lenient,
+            timeout,
+        )
+
+    with _guard:
+        query = _query_class()
+        if not any(layer is _installed for layer in _layers(vars(query)["start"])):
+            _installed = query.start = wrapt.FunctionWrapper(vars(query)["start"], _start)
+        _options = options
+
+
+def uninstrument() -> None:
+    """Stop recording the sessions that start from now on. Those under way stay recorded."""
+    global _options, _installed
+    with _guard:
+        _options = None
+        # Under another library's patch ours cannot be lifted. It then passes every call on.
+        if _installed is not None and vars(query := _query_class())["start"] is _installed:
+            query.start, _installed = _installed.__wrapped__, None
+
+
+@contextmanager
+def instrumented() -> Iterator[None]:
+    """Record for the length of a block, then put back the options that were in force."""
+    global _options
+    before = _options
+    if before is None:
+        instrument()
+    try:
+        yield
+    finally:
+        if before is None:
+            uninstrument()
+        else:
+            instrument()  # the block may have lifted the patch
+            _options = before
+
+
+def _layers(function: Any) -> Iterator[Any]:
+    while function is not None:
+        yield function
+        function = getattr(function, "__wrapped__", None)
+
+
+def _query_class() -> Any:
+    try:
+        query = importlib.import_module("claude_agent_sdk._internal.query").Query
+    except (ImportError, AttributeError):
+        raise _moved("claude_agent_sdk._internal.query.Query") from None
+    for name in _METHODS:
+        if not callable(vars(query).get(name)):
+            raise _moved(f"Query.{name}")
+    parameters = inspect.signature(query.__init__).parameters
+    for name in _FIELDS:
+        if name not in parameters:
+            raise _moved(f"Query({name}=...)")
+    return query
+
+
+def _moved(what: str) -> tenbri.UnrecordedError:
+    return tenbri.UnrecordedError(
+        f"claude-agent-sdk {claude_agent_sdk.__version__} has no {what}, so Tenbri cannot record "
+        "its sessions: upgrade tenbri-claude-agent-sdk, or use TenbriHooks"
+    )
+
+
+async def _start(start: Any, query: Any, args: Any, kwargs: Any) -> Any:
+    options = _options
+    if options is not None and not hasattr(query, "_tenbri_sessions"):
+        for name in _FIELDS:
+            if not hasattr(query, name):
+                raise _moved(f"Query.{name}")
+        query._tenbri_sessions = sessions = _sessions(query, options())
+        _add_callbacks(query, sessions)
+        _watch_start(query, sessions)
+        _watch_close(query, sessions)
+        query.transport = Tap(query.transport, sessions)
+    return await start(*args, **kwargs)
+
+
+def _sessions(query: Any, default: Options) -> list[Session]:
+    """Return a session for each stream: the default one, and those of any `TenbriHooks`.
+
+    Their options come first. Their calls are recorded here, where the messages can be seen too.
+    """
+    before = [hook for each in query.hooks.get("PreToolUse", ()) for hook in each["hooks"]]
+    found = [hook.session for hook in before if isinstance(hook, Bound) and hook.inner is None]
+    ask = query.can_use_tool
+    while isinstance(ask, Bound):
+        if ask.session not in found and ask.session.log.id == default.log.id:
+            found.append(ask.session)
+        ask = ask.inner
+    streams: dict[str, list[Options]] = {}
+    for options in [*(each for session in found for each in session.options), default]:
+        streams.setdefault(options.log.id, []).append(options)
+    return [Session(options) for options in streams.values()]
+
+
+def _add_callbacks(query: Any, sessions: Sequence[Session]) -> None:
+    streams = {session.log.id for session in sessions}
+
+    def theirs(callback: Any, wrap: Callable[[Session, Any], Any]) -> Any:
+        if (callback := unwrap(callback, lambda other: other.log.id in streams)) is not None:
+            for session in sessions:
+                callback = wrap(session, callback)
+        return callback
+
+    hooks: dict[str, list[Json]] = {}
+    for session in sessions:
+        for event, hook in own_hooks(session, alone=False).items():
+            matcher = {"matcher": None, "hooks": [hook], "timeout": hook_timeout(session)}
+            hooks.setdefault(event, []).append(matcher)
+    for event, matchers in query.hooks.items():
+        for matcher in matchers:
+            watched = [theirs(hook, _wrapper_for(event)) for hook in matcher["hooks"]]
+            if watched := [hook for hook in watched if hook is not None]:
+                hooks.setdefault(event, []).append({**matcher, "hooks": watched})
+    query.hooks = hooks
+    query.can_use_tool = theirs(query.can_use_tool, wrap_ask)
+
+
+def _wrapper_for(event: str) -> Callable[[Session, Any], Any]:
+    return lambda session, hook: wrap_hook(session, event, hook)
+
+
+def _watch_start(query: Any, sessions: Sequence[Session]) -> None:
+    send, transport = query._send_control_request, query.transport
+
+    async def send_watched(request: Json, *args: Any, **kwargs: Any) -> Any:
+        if request.get("subtype") != "initialize":
+            return await send(request, *args, **kwargs)
+        ours = (request.get("hooks") or {}).get("PreToolUse", ())
+        if len(ours) < len(sessions):
+            raise _moved("hooks in its initialize request")
+        for session, matcher in zip(sessions, ours, strict=False):
+            # Set on the wire: as `on_failure`, the SDK would refuse a CLI that predates it.
+            if not session.fail_open:
+                matcher["onFailure"] = "block"
+        response = await send(request, *args, **kwargs)
+        if remedy := await _why_hooks_are_off(send, response, transport):
+            refuse_bare_mode(sessions, remedy)
+        return response
+
+    query._send_control_request = send_watched
+
+
+async def _why_hooks_are_off(send: Any, response: Json, transport: Any) -> str | None:
+    if response.get("hooks_applied") is False:
+        return "start a new session, as this one was running already and took no hooks"
+    listing = None
+    if "hooks_applied" in response:  # a stand-in for the CLI might never answer
+        try:
+            listing = await send({"subtype": "get_hooks_listing"}, timeout=PROBE_SECONDS)
+        except Exception:
+            listing = None  # an older CLI
+    if listing is not None and not listing.get("bareMode"):
+        return None
+    options = getattr(transport, "_options", None)
+    if isinstance(options, claude_agent_sdk.ClaudeAgentOptions) and (
+        remedy := find_bare_mode(options)
+    ):
+        return remedy
+    return listing and str(listing["bareMode"].get("exitHint") or "leave bare mode")
+
+
+def _watch_close(query: Any, sessions: Sequence[Session]) -> None:
+    close = query.close
+
+    async def close_watched() -> None:
+        # First, while a `can_use_tool` that is still waiting shows that its tool has not run.
+        for session in sessions:
+            session.end_all()
+        with anyio.CancelScope(shield=True):
+            try:
+                await close()
+            finally:
+                for session in sessions:
+                    session.end_all()
+                    for options in session.options:
+                        await options.outbox.settle()
+
+    query.close = close_watched

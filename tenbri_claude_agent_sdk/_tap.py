@@ -1,0 +1,67 @@
+"""A transport that shows each frame from the CLI to our sessions before the SDK gets it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from claude_agent_sdk import Transport
+
+import tenbri
+
+from ._faults import cause, logger
+from ._frames import Frames
+from ._session import Event, Session
+
+
+class Tap:
+    def __init__(self, transport: Transport, sessions: Sequence[Session]) -> None:
+        self._transport = transport
+        self._readers = [Frames(session) for session in sessions]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_transport"), name)
+
+    async def read_messages(self) -> AsyncIterator[dict[str, Any]]:
+        try:
+            async for frame in self._transport.read_messages():
+                if (denial := await self._read(frame)) is None:
+                    yield frame
+                else:
+                    await self._send(_refusal(frame, denial))
+        finally:
+            for reader in self._readers:
+                reader.session.end_all()
+
+    async def _read(self, frame: Event) -> str | None:
+        denial = None
+        for reader in self._readers:
+            try:
+                denial = denial or await reader.read(frame)
+            except Exception as error:
+                logger.warning("tenbri: a message of the CLI was not understood: %s", cause(error))
+        for reader in self._readers:
+            if reader.session.breach is not None:
+                await self._stop()
+                raise tenbri.UnrecordedError(reader.session.breach)
+        return denial
+
+    async def _stop(self) -> None:
+        # The application may be slow to hear of the error, and the CLI would work on meanwhile.
+        request = {"request_id": "tenbri_stop", "request": {"subtype": "interrupt"}}
+        with suppress(Exception):  # its input may be closed already
+            await self._send({"type": "control_request", **request})
+        await self._transport.close()
+
+    async def _send(self, frame: Event) -> None:
+        await self._transport.write(json.dumps(frame) + "\n")
+
+
+def _refusal(frame: Event, denial: str) -> Event:
+    """Return the answer of an MCP server that did not run the tool."""
+    result = {"content": [{"type": "text", "text": denial}], "isError": True}
+    answer = {"jsonrpc": "2.0", "id": frame["request"]["message"].get("id"), "result": result}
+    response = {"request_id": frame["request_id"], "response": {"mcp_response": answer}}
+    return {"type": "control_response", "response": {"subtype": "success", **response}}

@@ -1,0 +1,131 @@
+"""Interrupts, disconnects and crashes: refused only if the tool never started, else unknown."""
+
+import asyncio
+import os
+import signal
+from contextlib import aclosing
+
+import anyio
+import pytest
+from claude_agent_sdk import AssistantMessage, PermissionResultAllow, ProcessError, query
+
+from .harness import OK, bash, drain, refund, refused, stuck, unknown, until
+
+pytestmark = pytest.mark.anyio
+
+
+class Undecided:
+    asked = False
+
+    async def __call__(self, tool, tool_input, context):
+        self.asked = True
+        await anyio.sleep_forever()
+
+
+async def test_an_interrupt_while_a_tool_runs(agent):
+    async with agent.client([stuck("running"), bash("queued")]) as client:
+        await client.query("go")
+        await until(lambda: "running" in agent.files)
+        await client.interrupt()
+        await drain(client)
+
+        assert agent.files == {"running"}
+        assert agent.record() == {
+            "running": unknown("interrupted"),
+            "queued": refused("interrupted"),
+        }
+
+        agent.model.script(bash("next"), cue="again")
+        await client.query("again")
+        await drain(client)
+        assert agent.record()["next"] == OK
+
+
+async def test_an_interrupt_while_a_person_is_deciding(agent):
+    ask = Undecided()
+    async with agent.client(refund("a"), can_use_tool=ask) as client:
+        await client.query("go")
+        await until(lambda: ask.asked)
+        await client.interrupt()
+        await drain(client)
+
+        assert agent.refunds == []
+        assert agent.record() == {"a": refused("interrupted")}
+
+
+async def test_a_disconnect_while_a_person_is_deciding(agent):
+    ask = Undecided()
+    async with agent.client(bash("a"), can_use_tool=ask) as client:
+        await client.query("go")
+        await until(lambda: ask.asked)
+
+    assert agent.files == set()
+    assert agent.record() == {"a": refused("disconnected")}
+
+
+async def test_a_disconnect_while_a_tool_runs_lets_no_other_start(agent):
+    async with agent.client([stuck("running"), bash("queued")], bash("next")) as client:
+        await client.query("go")
+        async for message in client.receive_messages():
+            if isinstance(message, AssistantMessage) and message.content[0].id == "queued":
+                break
+        await until(lambda: "running" in agent.files)
+        asyncio.get_running_loop().call_later(0.2, agent.release)
+
+    assert agent.files == {"running"}
+    assert agent.record() == {"running": unknown("disconnected"), "queued": refused("not_started")}
+
+
+async def test_a_consumer_that_breaks(agent):
+    agent.model.script(stuck("a"))
+    async with aclosing(query(prompt="go", options=agent.options())) as messages:
+        async for _ in messages:
+            await until(lambda: "a" in agent.files)
+            asyncio.get_running_loop().call_later(0.2, agent.release)
+            break
+
+    # The SDK leaves its inner generator for the event loop to close.
+    await until(lambda: len(agent.record()["a"]) == 2)
+    assert agent.record()["a"] in (unknown("disconnected"), OK)
+
+
+async def test_a_consumer_that_is_cancelled(agent):
+    task = asyncio.ensure_future(agent.run(stuck("a")))
+    await until(lambda: "a" in agent.files)
+    task.cancel()
+    await until(lambda: len(agent.record()["a"]) == 2)
+    agent.release()
+    with pytest.raises(asyncio.CancelledError):
+        await task
+
+    assert agent.record() == {"a": unknown("disconnected")}
+
+
+async def test_a_killed_cli(agent):
+    async with agent.client(stuck("a")) as client:
+        await client.query("go")
+        await until(lambda: "a" in agent.files)
+        os.kill(client._transport._process.pid, signal.SIGKILL)
+        agent.release()
+        with pytest.raises(ProcessError):
+            await drain(client)
+
+        assert agent.record() == {"a": unknown("disconnected")}
+
+
+async def test_closing_the_stream_ends_its_calls_and_blocks_the_rest(agent):
+    async def ask(tool, tool_input, context):
+        agent.log.close()
+        return PermissionResultAllow()
+
+    await agent.run(refund("asked"), refund("later"), can_use_tool=ask)
+
+    assert agent.refunds == []
+    assert agent.record() == {"asked": refused("disconnected")}
+
+
+async def test_outcomes_are_on_disk_when_the_session_has_ended(agent):
+    await agent.run(refund("a"))
+
+    batches = sorted((agent.cwd.parent / "audit" / "batches").iterdir())
+    assert b'"status":"ok"' in batches[-1].read_bytes()

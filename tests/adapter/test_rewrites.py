@@ -1,0 +1,146 @@
+"""The pinned input is the one that ran, and an approval is of that input."""
+
+import anyio
+import pytest
+from claude_agent_sdk import PermissionResultAllow
+
+from tenbri_claude_agent_sdk.testing import ToolCall
+
+from .harness import (
+    APPROVED,
+    OK,
+    SUPERSEDED,
+    allow,
+    answering,
+    bash,
+    hooks,
+    refund,
+    refused,
+    request,
+    says,
+    told,
+    until,
+)
+
+pytestmark = pytest.mark.anyio
+
+NEW = {"charge": "new"}
+TARGETS = {"issue_refund": {"target": "stripe:{charge}"}}
+
+
+async def test_rewrites_by_the_applications_hooks(agent):
+    async def second(event, use_id, context):
+        if use_id != "twice":
+            return {}
+        await until(lambda: len(agent.entries("twice")) >= 3 if "twice" in agent.record() else 0)
+        return says(updatedInput={"charge": "last"})
+
+    first = answering(
+        once=says("allow", updatedInput=NEW),
+        twice=says(updatedInput=NEW),
+        same=says(updatedInput={"charge": "same"}),
+        shell=says(updatedInput={"command": "touch other"}),
+        denied=says("deny", updatedInput=NEW),
+        invalid=says(updatedInput={"command": 5}),
+    )
+    agent.instrument(actions=TARGETS)
+    stored = []
+    agent.on_refund = lambda _: stored.append(agent.log.query()[-1].entry["action"]["target"])
+
+    await agent.run(
+        *map(refund, ["once", "twice", "same", "denied"]),
+        *map(bash, ["shell", "invalid"]),
+        hooks=hooks(second, first),
+    )
+
+    assert (agent.charges, agent.files) == (["new", "last", "same"], {"other"})
+    assert stored == ["stripe:new", "stripe:last", "stripe:same"]
+    assert agent.record() == {
+        "once": SUPERSEDED + OK,
+        "twice": SUPERSEDED * 2 + OK,
+        "same": OK,
+        "denied": refused("hook"),
+        "shell": SUPERSEDED + OK,
+        "invalid": SUPERSEDED + refused("hook"),
+    }
+    assert all(map(agent.pins, ["once", "twice", "same"], agent.refunds))
+    assert agent.pins("shell", {"command": "touch other"})
+
+
+async def test_rewrites_by_can_use_tool(agent):
+    async def ask(tool, tool_input, context):
+        if context.tool_use_id == "mutated":
+            tool_input["charge"] = "in place"
+        updates = {"returned": NEW, "empty": {}, "retyped": {"charge": "retyped", "n": True}}
+        return PermissionResultAllow(updated_input=updates.get(context.tool_use_id))
+
+    names = ["returned", "mutated", "empty", "retyped"]
+    await agent.run(*(refund(name, n=1) for name in names), can_use_tool=ask)
+
+    assert agent.charges == ["new", "in place", "empty", "retyped"]
+    assert agent.record() == {**dict.fromkeys(names, SUPERSEDED + APPROVED), "empty": APPROVED}
+    assert all(map(agent.pins, names, agent.refunds))
+
+
+async def test_a_rewrite_by_a_request_hook(agent):
+    async def undecided(tool, tool_input, context):
+        await anyio.sleep_forever()
+
+    hook = answering(a=request("allow", updatedInput=NEW))
+    await agent.run(
+        refund("a"), can_use_tool=undecided, hooks=hooks(hook, event="PermissionRequest")
+    )
+
+    assert agent.record() == {"a": SUPERSEDED + OK}
+    assert agent.refunds == [NEW] and agent.pins("a", NEW)
+
+
+async def test_a_settings_hooks_rewrite_is_pinned_as_soon_as_it_shows(agent):
+    both = {"command": "touch other"}
+    settings = agent.settings_hook("PreToolUse", says(updatedInput=both))
+
+    await agent.run(refund("served"), bash("late"), settings=settings)
+    await agent.run(bash("asked"), settings=settings, can_use_tool=allow)
+
+    assert (agent.refunds, agent.files) == ([both], {"other"})
+    assert agent.record() == {
+        "served": SUPERSEDED + OK,
+        "late": [*SUPERSEDED, "intent!", "ok!"],
+        "asked": SUPERSEDED + APPROVED,
+    }
+    assert all(agent.pins(id, both) for id in ("served", "late", "asked"))
+
+
+async def test_a_rewrite_that_the_cli_normalises(agent):
+    write = ToolCall("Write", {"file_path": "a", "content": ""}, id="w")
+    hook = answering(w=says(updatedInput={"file_path": "b", "content": ""}))
+
+    await agent.run(write, hooks=hooks(hook), can_use_tool=allow)
+
+    assert agent.files == {"b"}
+    assert agent.record()["w"][-3:] == APPROVED
+    assert agent.pins("w", {"file_path": str(agent.cwd / "b"), "content": ""})
+
+
+@pytest.mark.parametrize("way", ["hook", "request hook", "can_use_tool", "settings hook"])
+async def test_a_rewrite_that_cannot_be_recorded_does_not_run(agent, way):
+    async def ask(tool, tool_input, context):
+        return PermissionResultAllow(updated_input=lacking)
+
+    lacking = {"amount": 1}
+    requester = answering(a=request("allow", updatedInput=lacking))
+    fields = {
+        "hook": {"hooks": hooks(answering(a=says("allow", updatedInput=lacking)))},
+        "request hook": {"hooks": hooks(requester, event="PermissionRequest"), "allowed_tools": []},
+        "can_use_tool": {"can_use_tool": ask},
+        "settings hook": {
+            "settings": agent.settings_hook("PreToolUse", says(updatedInput=lacking))
+        },
+    }
+    agent.instrument(actions=TARGETS)
+
+    messages = await agent.run(refund("a"), **fields[way])
+
+    assert agent.refunds == []
+    assert "no argument 'charge'" in told(messages, "a")
+    assert agent.record() == {"a": SUPERSEDED + refused("blocked")}
