@@ -6,7 +6,8 @@ from ._format.entry import entry_hash
 from ._format.schema import ActionSchema
 from ._format.template import Template
 from ._format.values import parse_policy, parse_principal
-from ._log.drafts import Pending, new_id
+from ._log.drafts import new_id
+from ._log.pending import Pending
 from ._log.verifier import Broken, VerifyReport
 from ._stores.bucket import BucketStore
 from ._stores.disk import DiskStore

@@ -14,7 +14,7 @@ from ._log import genesis
 from ._log.commit_bucket import BucketCommitter
 from ._log.commit_disk import DiskCommitter
 from ._log.committer import Committer
-from ._log.drafts import Pending
+from ._log.pending import Pending
 from ._log.verifier import Progress, advise, locate
 from ._log.writer import Writer
 from ._stores.disk import DiskStore

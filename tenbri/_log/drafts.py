@@ -1,92 +1,19 @@
-"""A draft on its way to the store, and the future that answers for it."""
+"""A draft on its way to the store."""
 
 from __future__ import annotations
 
 import os
 import time
 from collections.abc import Mapping
-from concurrent.futures import Future
-from concurrent.futures import TimeoutError as FutureTimeoutError
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 from tenbri._format.values import Json, format_id, parse_principal
-from tenbri.errors import DeadlineExceededError, InvalidEntryError, InvalidRequestError
+from tenbri.errors import InvalidEntryError, InvalidRequestError
 
-if TYPE_CHECKING:
-    import asyncio
-
-T = TypeVar("T")
+from .pending import Pending
 
 FILLED_BY_WRITER = frozenset(("v", "stream", "seq", "prev", "signer", "sig"))
-
-
-class Pending(Future[T]):
-    """Work that the writer has accepted. A timeout or a cancelled wait does not undo it."""
-
-    def __init__(self, id: str = "") -> None:
-        super().__init__()
-        self.set_running_or_notify_cancel()
-        self.id = id
-        """The id of the entry, known before it is stored."""
-        self.delay: Exception | None = None
-        """Why the store has not yet confirmed it, if that is known."""
-
-    def result(self, timeout: float | None = None) -> T:
-        """Block until it is durable, and return the stored entry."""
-        try:
-            return super().result(timeout)
-        except FutureTimeoutError:
-            raise self._late(timeout or 0) from None
-
-    async def wait(self, timeout: float) -> T:
-        """Like `result()`, without blocking the asyncio or trio loop."""
-        if not self.done():
-            import asyncio  # the caller's loop has paid for it, and the CLI need not
-
-            try:
-                loop = asyncio.get_running_loop()
-            except RuntimeError:
-                loop = None
-            await (self._wait_trio(timeout) if loop is None else self._wait_asyncio(loop, timeout))
-        if not self.done():
-            raise self._late(timeout)
-        return self.result()
-
-    async def _wait_asyncio(self, loop: asyncio.AbstractEventLoop, timeout: float) -> None:
-        woken = loop.create_future()
-
-        def wake() -> None:
-            if not woken.done():
-                woken.set_result(None)
-
-        self._on_done(loop.call_soon_threadsafe, wake)
-        timer = loop.call_later(timeout, wake)
-        try:
-            await woken
-        finally:
-            timer.cancel()
-
-    async def _wait_trio(self, timeout: float) -> None:
-        import trio
-
-        woken = trio.Event()
-        self._on_done(trio.lowlevel.current_trio_token().run_sync_soon, woken.set)
-        with trio.move_on_after(timeout):
-            await woken.wait()
-
-    def _on_done(self, schedule: Any, wake: Any) -> None:
-        def tell(_: object) -> None:
-            try:
-                schedule(wake)
-            except RuntimeError:
-                return  # the loop has ended, and nobody is waiting
-
-        self.add_done_callback(tell)
-
-    def _late(self, timeout: float) -> DeadlineExceededError:
-        cause = f" ({self.delay})" if self.delay else ""
-        return DeadlineExceededError(f"not durable within {round(timeout * 1000)} ms{cause}")
 
 
 @dataclass(slots=True)

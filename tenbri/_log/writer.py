@@ -21,7 +21,8 @@ from tenbri.errors import (
 )
 
 from .committer import BATCH_ENTRIES, Committer
-from .drafts import Pending, Write
+from .drafts import Write
+from .pending import Pending
 
 T = TypeVar("T")
 _Task = tuple[Callable[[Committer], Any], Pending[Any]]

@@ -10,7 +10,8 @@ from tenbri._format import secrecy
 from tenbri._format.canonical import canonical_json
 from tenbri._format.values import Json
 from tenbri._handle import Handle
-from tenbri._log.drafts import Pending, new_write, parse_draft
+from tenbri._log.drafts import new_write, parse_draft
+from tenbri._log.pending import Pending
 from tenbri.errors import InvalidRequestError
 
 

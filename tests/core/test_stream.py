@@ -1,7 +1,9 @@
 """`Tenbri` and `AsyncTenbri`."""
 
+import math
 import subprocess
 import sys
+from contextlib import closing
 
 import anyio
 import pytest
@@ -165,3 +167,31 @@ def test_importing_and_the_command_load_nothing_heavy(log):
     heavy = {"claude_agent_sdk", "boto3", "rich", "jinja2", "pyarrow", "asyncio"}
     assert done.returncode == 0, done.stderr
     assert heavy.isdisjoint(done.stdout.split())
+
+
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+def test_a_busy_loop_does_not_starve_the_writer(backend):
+    async def compute():
+        while True:
+            sum(range(30_000))
+            await anyio.sleep(0)
+
+    async def main():
+        async with await AsyncTenbri.open("audit", create=True) as log:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(compute)
+                seqs = [(await log.intent(**REFUND))["seq"] for _ in range(30)]
+                tasks.cancel_scope.cancel()
+            return seqs
+
+    assert anyio.run(main, backend=backend) == list(range(3, 33))
+
+
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+def test_a_wait_that_times_out_does_not_undo_the_write(log, backend):
+    with closing(tenbri.DiskStore("audit").lock(math.inf)):
+        pending = log.submit({"kind": "note"})
+        with pytest.raises(tenbri.DeadlineExceededError, match="not durable within 50 ms"):
+            anyio.run(pending.wait, 0.05, backend=backend)
+
+    assert anyio.run(pending.wait, 30, backend=backend)["seq"] == 3
