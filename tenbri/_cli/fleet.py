@@ -83,6 +83,15 @@ class Fleet:
             except StreamBrokenError as error:
                 self.faults.append(str(error))
 
+    def check_outside(self, path: str) -> None:
+        """Refuse to write a file among a stream's own, where it could replace one."""
+        real = os.path.realpath(path) + os.sep
+        for log in self.logs:
+            if path != "-" and real.startswith(os.path.realpath(log.url) + os.sep):
+                raise InvalidRequestError(
+                    f"{path} is inside the stream {log.url}: save it elsewhere"
+                )
+
     def warn_unpinned(self) -> None:
         if not self._pins and not self._placed:
             warn("NOT pinned: give --key to verify these rows")

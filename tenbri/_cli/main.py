@@ -23,6 +23,8 @@ _COMMANDS = (
     "query",
     "tail",
     "schema",
+    "export",
+    "report",
 )
 
 

@@ -39,6 +39,8 @@ def writing(path: str | None, mode: int = 0o666) -> Iterator[BinaryIO]:
     try:
         with open(scratch, "xb", opener=lambda at, flags: os.open(at, flags, mode)) as file:
             yield file
+            file.flush()
+            os.fsync(file.fileno())
         os.replace(scratch, os.path.join(folder, name))
     except OSError as error:
         error.filename = path if error.filename in (scratch, None) else error.filename

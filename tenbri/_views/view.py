@@ -127,6 +127,15 @@ class View:
         found = "SELECT seq FROM entries WHERE seq BETWEEN ? AND ? AND signer = ?"
         return [seq for (seq,) in self._db.execute(found, [start, self.size, certified])]
 
+    def revised_calls(self, after: int) -> list[int]:
+        """Return the calls up to seq `after` that were reconciled and have an outcome past it."""
+        found = (
+            "SELECT call FROM entries e NOT INDEXED WHERE seq > ? AND seq <= ? AND call <= ? "
+            f"AND kind = {database.OUTCOME} AND EXISTS (SELECT 1 FROM entries m "
+            f"WHERE m.call = e.call AND m.kind = {database.RECONCILE}) ORDER BY call"
+        )
+        return [seq for (seq,) in self._db.execute(found, [after, self.size, after])]
+
     def subtree(self, level: int, number: int) -> bytes:
         """A `merkle.Subtree`. Large ones are kept, so that a proof takes logarithmic time."""
         if level < _KEPT_LEVEL:

@@ -1,0 +1,162 @@
+"""`tenbri report`: its verdict, its exit code, and what the file says without any script."""
+
+import html
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import tenbri
+from tenbri._report.activity import MAX_BARS, chart
+from tests.support.calls import record_call
+from tests.support.forge import Forge
+
+from .hostile import HOSTILE, unseen
+
+
+@pytest.fixture
+def report(cli):
+    """Returns the command's result, and the words of the page."""
+
+    def run(*arguments):
+        done = cli("report", *arguments, "--out", "report.html")
+        body = Path("report.html").read_text("utf-8").partition("<main>")[2].partition("</main>")[0]
+        return done, " ".join(html.unescape(re.sub("<[^>]*>", " ", body)).split())
+
+    return run
+
+
+def test_the_verdict_and_the_pin_come_first(log, report, tmp_path):
+    record_call(log, approver="person:alice")
+
+    done, words = report("audit", "--key", log.fingerprint)
+
+    assert (done.code, done.out, done.err) == (0, "report.html: 1 call from 1 stream\n", "")
+    assert words.startswith("Verified Every hash and signature of 5 entries")
+    assert f"audit · {log.id} Pin {log.fingerprint} Calls 1 in 1 session, 1 approved" in words
+    assert str(tmp_path) not in Path("report.html").read_text("utf-8")
+
+
+def test_without_a_pin_it_never_says_verified(log, report):
+    done, words = report("audit")
+
+    assert done.code == 0
+    assert "NOT pinned" in done.err
+    assert words.startswith("Consistent, but not pinned")
+    assert words.endswith("There are no calls to show.")
+
+
+def test_with_the_wrong_pin_no_call_is_shown(log, report):
+    record_call(log)
+
+    done, words = report("audit", "--key", Forge().pin)
+
+    assert done.code == 1
+    assert words.startswith("Broken")
+    assert "untrusted_root" in words
+    assert "issue_refund" not in words
+
+
+@pytest.mark.parametrize("is_last", [True, False])
+def test_a_broken_stream_shows_only_what_precedes_the_break(report, tmp_path, is_last):
+    forge = Forge()
+    forge.outcome(forge.intent())
+    forge.outcome(forge.intent(), signed_by="root")
+    if not is_last:  # a query trusts the run's last signature, and only `verify` sees the fault
+        forge.outcome(forge.intent(action={"type": "later"}))
+    forge.write(tmp_path / "audit")
+
+    done, words = report("audit", "--key", forge.pin)
+
+    assert done.code == 1
+    assert done.err.count("broken at entry 6: bad_signature") == done.err.count("\n") == 1
+    assert words.startswith("Broken")
+    assert words.count("bad_signature") == words.count("At entry 6: bad_signature") == 1
+    assert "Calls 2 " in words
+    assert "OK 1 50.0%" in words
+    assert "Open 1 50.0%" in words
+
+
+def test_a_stream_whose_first_entry_is_unreadable_still_gets_a_page(report, tmp_path):
+    forge = Forge()
+    forge.batch(1, b"<script>\n")
+    forge.write(tmp_path / "audit")
+
+    done, words = report("audit")
+
+    assert done.code == 1
+    assert "At entry 1: parse" in words
+
+
+def test_a_fleet_is_broken_if_one_of_its_streams_is_gone(report, tmp_path):
+    for name in ("eu/a", "us/b", "us/c"):
+        with tenbri.Tenbri.open(f"fleet/{name}", create=True) as log:
+            record_call(log)
+    done, words = report("fleet")
+    assert (done.code, done.out) == (0, "report.html: 3 calls from 3 streams\n")
+
+    (tmp_path / "fleet/us/b").rename(tmp_path / "elsewhere")
+    done, words = report("fleet")
+
+    assert done.code == 1
+    assert words.startswith("Broken")
+    assert words.index("us/b") < words.index("eu/a")
+    assert str(tmp_path) not in words
+
+
+def test_what_needs_attention_is_counted_with_its_cause(log, report):
+    Path("tenbri.toml").write_text("[actions.issue_refund]\napproval = true\n[actions.Read]\n")
+    record_call(log, approver="person:alice")
+    record_call(log)
+    record_call(log, status="refused", reason="callback")
+    record_call(log, "Read", status="unknown", reason="interrupted")
+    record_call(log, "Read", degraded=True)
+    record_call(log, "Read", status="open")
+
+    _, words = report("audit")
+
+    for label in ("Schema violations", "Unknown endings", "Degraded", "Refused", "Still open"):
+        assert f" 1 {label} " in words.partition("Needs attention")[2]
+    assert "approval: the call ran, and cites no approval" in words
+    assert "Read 3 1 0 0 1 1 issue_refund 3 2 0 1 0 0" in words
+
+
+def test_a_filtered_page_says_so(log, report):
+    record_call(log, "Read")
+    record_call(log, "Bash")
+
+    _, words = report("audit", "--action", "R*", "--since", "2020-01-01", "--unapproved")
+
+    assert "Chosen by: action R*, since 2020-01-01T00:00:00.000Z, unapproved Calls 1 " in words
+
+
+def test_the_file_holds_no_hostile_markup_or_hidden_characters(log, report):
+    for text in HOSTILE:
+        record_call(log, text, text, status="refused", reason=text)
+
+    report("audit", "--title", HOSTILE[1] + HOSTILE[8])
+
+    source = Path("report.html").read_text("utf-8")
+    assert not unseen(source)
+    assert "<img" not in source
+    assert "<script>" not in source
+
+
+@pytest.mark.parametrize(
+    ("first", "last"),
+    [
+        ("2026-06-01T10:00:00", "2026-06-01T10:00:00"),
+        ("2026-06-01T10:00:59", "2026-06-01T10:31:00"),
+        ("2026-06-01T10:00:00", "2027-03-01T00:00:00"),
+        ("0000-01-01T00:00:00", "9999-12-31T23:59:59"),
+        ("9999-12-31T23:59:58", "9999-12-31T23:59:59"),
+    ],
+)
+def test_the_chart_holds_every_call_in_a_few_bars(first, last):
+    activity = chart({(first, "ok"): 1, (last, "error"): 137})
+
+    assert sum((bar.counts for bar in activity.bars), Counter()) == {"ok": 1, "error": 137}
+    assert len(activity.bars) <= MAX_BARS
+    assert 138 <= activity.top <= 200
+    assert list(activity.labels())
