@@ -127,6 +127,20 @@ def test_hostile_text_is_exact_in_json_and_parquet_and_inert_in_csv(log, cli):
     assert {"'+1+1", "Zoë 退款 🙂", "<script>window.pwned=1</script>"} <= set(targets)
 
 
+@pytest.mark.parametrize("ts", ["0000-01-01T00:00:00.000Z", "9999-12-31T23:59:59.999Z"])
+def test_any_time_that_the_format_allows_gets_through(cli, tmp_path, ts):
+    forge = Forge()
+    forge.certify("s2", not_after="9999-12-31T23:59:59.999Z")
+    forge.outcome(forge.intent(ts=ts, signer="s2"))
+    forge.write(tmp_path / "odd")
+
+    assert cli("export", "odd", "--out", "calls.parquet").code == 0
+    assert cli("report", "odd", "--out", "report.html").code == 0
+    assert duckdb.sql(
+        "SELECT year(make_timestamp(epoch_us(time))) FROM 'calls.parquet'"
+    ).fetchall() == [(int(ts[:4]),)]
+
+
 def test_a_fleet_merges_by_time_and_has_no_cursor(cli):
     for name, days in (("a", "13"), ("b", "2")):
         with tenbri.Tenbri.open(f"fleet/{name}", create=True) as log:
