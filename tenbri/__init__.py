@@ -1,6 +1,12 @@
 """A signed, hash-chained record of what an agent did."""
 
 from ._default import agent, current_agent, default, init, instrument_claude_agent_sdk
+from ._evidence.checkpoints import Checkpoint
+from ._evidence.confirm import Confirmation
+from ._evidence.crosscheck import CrosscheckReport, Finding
+from ._evidence.reveal import Body
+from ._evidence.signing_keys import KeyInfo
+from ._evidence.verdict import ReceiptReport, verify_receipt
 from ._format.canonical import canonical_json
 from ._format.entry import entry_hash
 from ._format.schema import ActionSchema
@@ -31,18 +37,25 @@ from .errors import (
 __all__ = [
     "ActionSchema",
     "AsyncTenbri",
+    "Body",
     "Broken",
     "BucketStore",
     "Call",
+    "Checkpoint",
+    "Confirmation",
+    "CrosscheckReport",
     "DeadlineExceededError",
     "DiskStore",
+    "Finding",
     "IdempotencyConflictError",
     "InvalidEntryError",
     "InvalidRequestError",
+    "KeyInfo",
     "Match",
     "NoSessionKeyError",
     "NotFoundError",
     "Pending",
+    "ReceiptReport",
     "Store",
     "StoreRefusedError",
     "StoreUnavailableError",
@@ -62,4 +75,5 @@ __all__ = [
     "new_id",
     "parse_policy",
     "parse_principal",
+    "verify_receipt",
 ]

@@ -25,6 +25,12 @@ _COMMANDS = (
     "schema",
     "export",
     "report",
+    "checkpoint",
+    "receipt",
+    "crosscheck",
+    "confirm",
+    "erase",
+    "keys",
 )
 
 

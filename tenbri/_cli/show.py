@@ -7,11 +7,13 @@ from contextlib import closing
 
 import click
 
+from tenbri._evidence.reveal import Body, open_bodies
 from tenbri._format.values import Json
 from tenbri._stream import Tenbri
 from tenbri._views.rows import Match, join_call
 from tenbri._views.text import json_line, visible
 
+from .bodies import body_facts, finish, with_body
 from .options import one_stream, output_option, stream_before_entry
 from .output import COLOURS, print_json, progress_bar, say, wants_table
 
@@ -20,20 +22,24 @@ from .output import COLOURS, print_json, progress_bar, say, wants_table
 @one_stream(argument=stream_before_entry)
 @click.argument("entry", metavar="SEQ|ID")
 @output_option
-def command(log: Tenbri, entry: str, output: str | None) -> None:
+@click.option("--reveal", is_flag=True, help="Open its captured input and output. Needs the keys.")
+def command(log: Tenbri, entry: str, output: str | None, reveal: bool) -> None:
     """Tell the whole story of the call that an entry belongs to."""
     with progress_bar("Indexing") as progress:
         view = log._handle.view(progress)
     with closing(view):
         story = view.story(entry)
+    bodies = {body.seq: body for body in open_bodies(log._handle, story)} if reveal else {}
     if wants_table(output):
-        _tell(story)
+        _tell(story, bodies)
     else:
-        print_json(story)
+        print_json(with_body(match, bodies.get(match.seq)) for match in story)
     view.check()
+    if reveal:
+        finish(list(bodies.values()))
 
 
-def _tell(story: list[Match]) -> None:
+def _tell(story: list[Match], bodies: dict[int, Body]) -> None:
     if story[0].entry["kind"] == "decision":
         call = join_call(story)
         ending = call.status + f" ({call.reason})" * bool(call.reason)
@@ -45,7 +51,7 @@ def _tell(story: list[Match]) -> None:
         entry = match.entry
         kind = entry.get("phase") or entry["kind"]
         click.secho(f"{match.seq} {kind} at {entry['ts']}", bold=True)
-        for name, value in _facts(entry):
+        for name, value in [*_facts(entry), *body_facts(bodies.get(match.seq))]:
             click.echo(f"  {click.style(visible(name).ljust(15), dim=True)} {visible(value)}")
         click.echo(f"  {click.style('hash'.ljust(15), dim=True)} {match.hash}\n")
     is_pinned = story[0].verification == "verified"

@@ -8,6 +8,7 @@ HEAD = "HEAD"
 SNAPSHOT = ".snapshot"
 BATCHES = "batches/"
 CHECKPOINTS = "checkpoints/"
+ANCHORS = "anchors/"
 
 _NUMBERED = re.compile(r"batches/([0-9]{12,16})\.jsonl|checkpoints/([0-9]{12,16})\.note")
 
@@ -21,7 +22,7 @@ def checkpoint(size: int) -> str:
 
 
 def anchor(size: int) -> str:
-    return f"anchors/{size:012d}.tsr"
+    return f"{ANCHORS}{size:012d}.tsr"
 
 
 def blob(address: str) -> str:

@@ -50,6 +50,11 @@ class DataKeys:
             _files.make_directories(self._folder, PRIVATE_FOLDER)
             return _files.create(f"{self._base(subject)}{epoch}.json", text.encode(), PRIVATE_FILE)
 
+    def holds(self, subject: str) -> bool:
+        """Say whether anything of the keys of `subject` is here, even half erased."""
+        mark = os.path.basename(self._base(subject))
+        return any(mark in name for name in self._names())
+
     def erase(self, subject: str) -> int:
         """Destroy every key of `subject`, and return how many there were."""
         mark = os.path.basename(self._base(subject))

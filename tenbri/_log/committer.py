@@ -16,6 +16,7 @@ import msgspec
 
 from tenbri import _files
 from tenbri._format import names
+from tenbri._format.keyring import Keyring
 from tenbri._format.values import format_time, stream_id
 from tenbri._keys.data import read_only
 from tenbri._keys.directory import KeysDirectory
@@ -100,6 +101,11 @@ class Committer(ABC):
     def seal(self, *, checkpoint: bool = False) -> bytes | None:
         with self._guarded():
             return self._seal(checkpoint)
+
+    def refresh(self) -> Keyring:
+        """Read what other writers have added, and return the keys as they now stand."""
+        with self._guarded():
+            return self._catch_up().reader.keys
 
     def reconcile(self) -> None:
         """Close as unknown the intents of dead processes, and old ones that nobody here owns."""

@@ -75,6 +75,18 @@ class AsyncTenbri(Stream):
     calls = _twin(Tenbri.calls)
     story = _twin(Tenbri.story)
     verify = _twin(Tenbri.verify)
+    checkpoint = _twin(Tenbri.checkpoint)
+    receipt = _twin(Tenbri.receipt)
+    confirm = _twin(Tenbri.confirm)
+    reveal = _twin(Tenbri.reveal)
+    crosscheck = _twin(Tenbri.crosscheck)
+    erase = _twin(Tenbri.erase)
+    list_keys = _twin(Tenbri.list_keys)
+    rotate_signing_key = _twin(Tenbri.rotate_signing_key)
+    rotate_data_key = _twin(Tenbri.rotate_data_key)
+    voided_by = _twin(Tenbri.voided_by)
+    revoke_key = _twin(Tenbri.revoke_key)
+    export_digest_key = _twin(Tenbri.export_digest_key)
 
     async def __aenter__(self) -> AsyncTenbri:
         return self

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
+from tenbri._evidence.checkpoints import Checkpoint, parse_held
 from tenbri._format.values import parse_pin
 from tenbri._log import verifier
 from tenbri._log.verifier import Progress, VerifyReport
@@ -54,7 +55,7 @@ class Reading(Stream):
         key: str | None = None,
         *,
         quick: bool = False,
-        checkpoints: Sequence[bytes | str] = (),
+        checkpoints: Sequence[Checkpoint | bytes | str] = (),
         progress: Progress | None = None,
     ) -> VerifyReport:
         """Check the whole stream against the pin `key`, and against `checkpoints` held elsewhere.
@@ -63,7 +64,7 @@ class Reading(Stream):
         """
         handle = self._handle
         key = handle.key if key is None else parse_pin(key)
-        held = [note.encode() if isinstance(note, str) else note for note in checkpoints]
+        held = [parse_held(note) for note in checkpoints]
         handle.drain()
         recalled = handle.home.recall(self.url, key)
         return verifier.verify(

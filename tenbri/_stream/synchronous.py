@@ -13,10 +13,11 @@ from tenbri._keys.directory import KeysDirectory
 from tenbri._stores.location import Location, open_store
 
 from .base import intent_draft, outcome_draft
+from .evidence import Evidence
 from .reading import Reading
 
 
-class Tenbri(Reading):
+class Tenbri(Reading, Evidence):
     """An open stream. Any thread may use it, and so may a forked child."""
 
     def __init__(self, handle: Handle) -> None:

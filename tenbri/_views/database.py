@@ -27,6 +27,7 @@ _SEARCHED = "id call ts action target principal subject rule approver status ses
 _INDEXES = {
     **{name: f"entries ({name}) WHERE {name} IS NOT NULL" for name in _SEARCHED.split()},
     "hash": f"entries (hash) WHERE kind = {APPROVAL}",
+    "signer": f"entries (signer) WHERE kind = {OTHER}",
     "pin": "inputs (pin, seq)",
 }
 

@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from tenbri._format import merkle
+from tenbri._format.keyring import Keyring
 from tenbri._format.values import format_hash, is_id
 from tenbri._keys.memory import Floor
 from tenbri._log.reader import Position
@@ -62,6 +63,26 @@ class View:
         self.check()
         assert self._update.state.position is not None
         return self._update.state.position
+
+    @property
+    def is_voided(self) -> bool:
+        """Whether its only fault is a revocation that reaches back. It was read to its end."""
+        fault, void = self._update.broken, self._update.state.void
+        return fault is not None and void is not None and fault.seq == void[0]
+
+    @property
+    def keys(self) -> Keyring:
+        """The keys at the stream's end. Raises if it is broken, unless it `is_voided`."""
+        return self._end().keys
+
+    @property
+    def length(self) -> int:
+        """Like `size`, but with the entries that follow one that is voided."""
+        return self._end().seq
+
+    def _end(self) -> Position:
+        end = self._update.state.position
+        return end if end is not None and self.is_voided else self.position
 
     def check(self) -> None:
         if self._update.broken is not None:
@@ -125,7 +146,17 @@ class View:
     def signed_by(self, certified: int, start: int = 1) -> list[int]:
         """Return the seqs, from `start`, signed by the key that entry `certified` brought in."""
         found = "SELECT seq FROM entries WHERE seq BETWEEN ? AND ? AND signer = ?"
-        return [seq for (seq,) in self._db.execute(found, [start, self.size, certified])]
+        return [seq for (seq,) in self._db.execute(found, [start, self.length, certified])]
+
+    def key_entries(self, size: int) -> list[Match]:
+        """Return the `key` entries among the first `size`: all that a stream key signed."""
+        signers = [key.certified for key in self.keys.keys.values() if key.role == "stream"]
+        found = self._db.execute(
+            f"SELECT seq FROM entries WHERE kind = {database.OTHER} "
+            "AND signer IN (SELECT value FROM json_each(?)) AND +seq <= ?",
+            [json.dumps(signers), size],
+        )
+        return self.at(seq for (seq,) in found)
 
     def revised_calls(self, after: int) -> list[int]:
         """Return the calls up to seq `after` that were reconciled and have an outcome past it."""

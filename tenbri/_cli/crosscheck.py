@@ -1,0 +1,112 @@
+"""`tenbri crosscheck`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import click
+from msgspec.structs import asdict, replace
+
+from tenbri._evidence.crosscheck import CrosscheckReport, Finding
+from tenbri._stream import Tenbri
+from tenbri._stream.evidence import selector
+
+from .evidence_options import digest_key_option, json_option
+from .options import one_stream
+from .output import BROKEN, GOOD, count, print_json, progress_bar, say, warn
+
+
+@click.command("crosscheck")
+@one_stream(argument=click.argument("stream", type=click.Path()))
+@click.argument("transcripts", metavar="TRANSCRIPT...", nargs=-1, required=True, type=click.Path())
+@click.option(
+    "--all-sessions/--given-sessions",
+    default=None,
+    help="Whether every recorded session must have a transcript. It must if a folder is given.",
+)
+@click.option("--tool", metavar="NAME", multiple=True, help="Only this was recorded. Repeatable.")
+@click.option("--skip-tool", metavar="NAME", multiple=True, help="This was not. Repeatable.")
+@click.option("--since", metavar="WHEN", help="A date, a time (UTC) or an age such as 30d.")
+@click.option("--until", metavar="WHEN", help="Likewise. A date includes its whole day.")
+@digest_key_option
+@json_option
+def command(
+    log: Tenbri,
+    transcripts: tuple[str, ...],
+    all_sessions: bool | None,
+    tool: tuple[str, ...],
+    skip_tool: tuple[str, ...],
+    since: str | None,
+    until: str | None,
+    digest_keys: list[str],
+    as_json: bool,
+) -> None:
+    """Compare the stream with Claude Code's own transcripts. Exit 1 if they disagree.
+
+    A TRANSCRIPT is a session's .jsonl file, or a folder such as ~/.claude/projects.
+    """
+    chosen, skipped = selector(tool or None), selector(skip_tool)
+    with progress_bar("Indexing") as progress:
+        report = log.crosscheck(
+            *transcripts,
+            tools=lambda name: chosen(name) and not skipped(name),
+            all_sessions=all_sessions,
+            since=since,
+            until=until,
+            digest_keys=digest_keys,
+            progress=progress,
+        )
+    if as_json:
+        # A file's name need not be UTF-8.
+        findings = [
+            replace(each, file=each.file and click.format_filename(each.file))
+            for each in report.findings
+        ]
+        print_json([{"ok": report.ok, **asdict(report), "findings": findings}])
+    else:
+        _print(report)
+    if log._handle.key is None:
+        warn("NOT pinned: give --key to verify the stream's side")
+    raise click.exceptions.Exit(GOOD if report.ok else BROKEN)
+
+
+def _print(report: CrosscheckReport) -> None:
+    for finding in report.findings:
+        say(_line(finding))
+    about = (
+        f"{count(report.compared, 'call')} compared, from {count(report.sessions, 'session')} "
+        f"in {count(report.files, 'file')}; {count(report.inputs_matched, 'input')} matched"
+    )
+    if report.findings:
+        say(f"{count(len(report.findings), 'FINDING', 'FINDINGS')}: {about}", "red")
+    else:
+        say(f"no findings: {about}", "green" if report.compared else "yellow")
+    for gap in _gaps(report):
+        say(f"not compared: {gap}", "yellow")
+
+
+def _line(finding: Finding) -> str:
+    where = [
+        finding.session and f"session {finding.session}",
+        finding.seq and f"entry {finding.seq}",
+        finding.file and f"{finding.file}:{finding.line}",
+    ]
+    call = " ".join(filter(None, (finding.tool, finding.tool_use_id)))
+    what = ": ".join(filter(None, (finding.kind.replace("_", " "), call, finding.detail)))
+    return f"{what} [{', '.join(map(str, filter(None, where)))}]"
+
+
+def _gaps(report: CrosscheckReport) -> Iterator[str]:
+    counted = [
+        (report.in_other_sessions, "call", "in other sessions of the stream (--all-sessions)"),
+        (report.outside_window, "call", "outside --since and --until"),
+        *(
+            (n, "call", f"of {tool}, left unrecorded")
+            for tool, n in report.unrecorded_tools.items()
+        ),
+        (report.not_tool_calls, "intent", "with no tool use id"),
+        (report.inputs_without_key, "input", "whose key is not at hand (--digest-key)"),
+        (report.inputs_uncertain, "input", "that the CLI may have normalised in an unknown way"),
+        (report.inputs_rewritten, "input", "as changed by a hook or a callback"),
+    ]
+    return (f"{count(number, noun)} {why}" for number, noun, why in counted if number)

@@ -1,0 +1,46 @@
+"""Arguments that the evidence and key commands share."""
+
+from __future__ import annotations
+
+import click
+
+from tenbri._evidence.digests import MAX_EXPORT_BYTES
+from tenbri._format.checkpoint import MAX_NOTE_BYTES
+from tenbri.errors import InvalidRequestError
+
+from .saved import read_text
+
+out_option = click.option(
+    "--out", "-o", metavar="FILE", type=click.Path(), help="Write it here, not to standard output."
+)
+tsa_option = click.option("--tsa", metavar="URL", help="Add a timestamp from this RFC 3161 server.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask before doing it.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+held_option = click.option(
+    "--checkpoint",
+    "held",
+    metavar="FILE",
+    type=click.Path(),
+    callback=lambda _, __, path: None if path is None else read_text(path, MAX_NOTE_BYTES),
+    help="The checkpoint, held by the verifier, that the receipt is under.",
+)
+digest_key_option = click.option(
+    "--digest-key",
+    "digest_keys",
+    metavar="FILE",
+    multiple=True,
+    type=click.Path(),
+    callback=lambda _, __, paths: [read_text(path, MAX_EXPORT_BYTES) for path in paths],
+    help="From `tenbri keys export --digest`, in place of the keys directory. Repeatable.",
+)
+
+
+def ask_first(question: str, yes: bool) -> None:
+    """Return only if the user agrees. A script that did not pass --yes has no answer to give."""
+    try:
+        agreed = yes or click.confirm(question, err=True)
+    except click.Abort:
+        click.echo(err=True)
+        agreed = False
+    if not agreed:
+        raise InvalidRequestError("nothing was changed: answer yes, or pass --yes")
