@@ -116,9 +116,10 @@ class Life:
             return self.on_return(Ending("ok"))
         ended, kind = meta.get("call_ended"), meta.get("non_execution_kind")
         decision = meta.get("permission_decision") or {}
-        if ended == "stopped_during_run" and self.stage is not Stage.HELD:
-            return Ending("unknown", "interrupted")
         if ended in ("stopped_before_run", "stopped_during_run"):
+            started = ended == "stopped_during_run" or self.stage is Stage.RUNNING
+            if started and self.stage is not Stage.HELD:
+                return Ending("unknown", "interrupted")
             return Ending("refused", self.blame or "interrupted")
         if meta.get("input_invalid"):
             return self.on_denial("invalid_input")

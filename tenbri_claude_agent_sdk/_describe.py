@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -139,21 +140,28 @@ def _parse_action(name: str, fields: Mapping[str, Any]) -> Action:
     kind, policy = fields.get("action", name), fields.get("policy")
     if not isinstance(kind, str) or not kind or kind.startswith("tenbri."):
         raise InvalidRequestError(f"{where}: action: expected a name that does not begin `tenbri.`")
-    try:
-        if policy is not None:
-            tenbri.parse_policy(policy)
-        target, subject = (_parse_fill(key, fields.get(key)) for key in ("target", "subject"))
-    except InvalidRequestError as error:
-        raise InvalidRequestError(f"{where}: {error}") from None
+    if policy is not None:
+        with _naming(f"{where}: policy"):
+            tenbri.parse_policy(str(policy))
+    target, subject = (_parse_fill(f"{where}: {k}", fields.get(k)) for k in ("target", "subject"))
     return Action(kind, target, subject, policy, _parse_capture(where, fields.get("capture", ())))
 
 
-def _parse_fill(key: str, value: _Fill | str | None) -> _Fill | None:
-    if isinstance(value, str):
-        return _filler(tenbri.Template(value))
-    if value is not None and not callable(value):
-        raise InvalidRequestError(f"{key}: expected a template or a function of the input")
-    return value
+def _parse_fill(where: str, value: _Fill | str | None) -> _Fill | None:
+    with _naming(where):
+        if isinstance(value, str):
+            return _filler(tenbri.Template(value))
+        if value is not None and not callable(value):
+            raise InvalidRequestError("expected a template or a function of the input")
+        return value
+
+
+@contextmanager
+def _naming(where: str) -> Iterator[None]:
+    try:
+        yield
+    except InvalidRequestError as error:
+        raise InvalidRequestError(f"{where}: {error}") from None
 
 
 def _filler(template: tenbri.Template | None) -> _Fill | None:

@@ -49,7 +49,7 @@ class Call:
     life: Life = field(default_factory=Life)
     lock: anyio.Lock = field(default_factory=lambda: anyio.Lock(fast_acquire=True))
     origin: dict[str, str] = field(default_factory=dict)
-    trace: Json | None = field(default_factory=lambda: _active_trace())
+    trace: Json | None = None
     intent: Intent | None = None
     approver: Mapping[str, str] | None = None
     """Who was named with `name_approver()`."""
@@ -130,7 +130,8 @@ def _pinned(call: Call, ref: str, digest: str) -> Json:
     return {"ref": ref, "version": tool_name(call.id), "digest": digest}
 
 
-def _active_trace() -> Json | None:
+def active_trace() -> Json | None:
+    """Return the ids of the current OpenTelemetry span, if there is one."""
     # A process that never imported OpenTelemetry has no span, and need not pay for the import.
     current_span = getattr(sys.modules.get("opentelemetry.trace"), "get_current_span", None)
     context = current_span().get_span_context() if current_span else None

@@ -23,6 +23,7 @@ from tenbri import InvalidRequestError
 from ._bare import find_bare_mode, refuse_bare_mode
 from ._callbacks import Bound, hook_timeout, own_hooks, unwrap, wrap_ask, wrap_hook
 from ._describe import describer, parse_actions
+from ._entries import active_trace
 from ._options import (
     Approver,
     Options,
@@ -160,6 +161,7 @@ async def _start(start: Any, query: Any, args: Any, kwargs: Any) -> Any:
         query._tenbri_sessions = sessions = _sessions(query, options())
         _add_callbacks(query, sessions)
         _watch_start(query, sessions)
+        _watch_prompts(query, sessions)
         _watch_close(query, sessions)
         query.transport = Tap(query.transport, sessions)
     return await start(*args, **kwargs)
@@ -248,6 +250,18 @@ async def _why_hooks_are_off(send: Any, response: Json, transport: Any) -> str |
     ):
         return remedy
     return listing and str(listing["bareMode"].get("exitHint") or "leave bare mode")
+
+
+def _watch_prompts(query: Any, sessions: Sequence[Session]) -> None:
+    if (track := getattr(query, "track_prompt", None)) is None:
+        return  # an older SDK, whose calls carry the trace of the connect
+
+    def track_watched(*args: Any, **kwargs: Any) -> Any:
+        for session in sessions:
+            session.trace = active_trace()
+        return track(*args, **kwargs)
+
+    query.track_prompt = track_watched
 
 
 def _watch_close(query: Any, sessions: Sequence[Session]) -> None:

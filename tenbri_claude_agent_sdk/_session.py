@@ -9,7 +9,7 @@ from typing import Any
 
 from ._approvers import forget_approver
 from ._calls import Ending, Reason, Stage
-from ._entries import Call
+from ._entries import Call, active_trace
 from ._faults import logger
 from ._options import Options
 from ._writes import Output, write_ending
@@ -30,6 +30,8 @@ class Session:
         self.hooks_off = False
         self.breach: str | None = None
         """Why the session must stop."""
+        self.trace: dict[str, Any] | None = None
+        """The span in which the latest prompt was sent. Hooks run in that of the connect."""
         self._pid = os.getpid()
         self._open: dict[str, Call] = {}
         self._ended: OrderedDict[str, Ending | None] = OrderedDict()
@@ -49,10 +51,13 @@ class Session:
         """Return a call that is not yet open, or None if `tool` is not to be recorded."""
         for options in self.options:
             try:
-                if options.selects(tool):
-                    return Call(use_id, tool, options, tool_input)
+                if not options.selects(tool):
+                    continue
+                fault = None
             except Exception as error:
-                return Call(use_id, tool, options, tool_input, fault=error)
+                fault = error
+            trace = self.trace or active_trace()
+            return Call(use_id, tool, options, tool_input, fault, trace=trace)
         return None
 
     def open(self, use_id: str, tool: str, tool_input: Any, origin: Event) -> Call | None:

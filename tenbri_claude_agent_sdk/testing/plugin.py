@@ -17,19 +17,19 @@ if TYPE_CHECKING:
 def tenbri_log(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Tenbri]:
     """A temporary stream and keys, as the default stream, with every session recorded on it.
 
-    The agent is `TENBRI_AGENT`, else `agent:test`. Options that the application has given
-    `instrument_claude_agent_sdk()` stay in force, and whatever a test changes is put back.
+    What the application has told `init()` and `instrument_claude_agent_sdk()` about agents and
+    actions stays in force, and whatever a test changes is put back.
     """
-    import os
-
     import tenbri
 
     from .._patch import instrumented
 
     folder = tmp_path_factory.mktemp("tenbri")
-    default = _default_or_none()
-    agent = (default and default.agent) or os.environ.get("TENBRI_AGENT") or "agent:test"
-    with tenbri.init(folder / "stream", keys=folder / "keys", agent=agent) as log, instrumented():
+    earlier = _default_or_none()
+    with tenbri.init(folder / "stream", keys=folder / "keys") as log, instrumented():
+        if earlier is not None:
+            log.agent, log.approver, log.actions = earlier.agent, earlier.approver, earlier.actions
+        log.agent = log.agent or "agent:test"
         yield log
 
 

@@ -38,7 +38,7 @@ def unknown(reason):
     return ["intent", f"unknown:{reason}"]
 
 
-def refund(id, **arguments):
+def refund(id, /, **arguments):
     return ToolCall(REFUND, {"charge": id, **arguments}, id=id)
 
 
