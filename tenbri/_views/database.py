@@ -45,7 +45,9 @@ def connect(path: str | None) -> sqlite3.Connection:
         os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
         if not os.path.exists(path):  # closing any descriptor of it drops SQLite's locks
             os.close(os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600))
-    db = sqlite3.connect(path or "", _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    db = sqlite3.connect(
+        path or "", timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+    )
     try:
         db.executescript(
             "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
