@@ -1,3 +1,4 @@
+import asyncio
 from contextlib import suppress
 
 import pytest
@@ -18,6 +19,13 @@ def _authority(tmp_path_factory):
 def tsa(_authority):
     _authority.answer = None
     return _authority
+
+
+@pytest.fixture(scope="session")
+def played(tmp_path_factory):
+    from .sessions import play  # the SDK is slow to import
+
+    return asyncio.run(play(tmp_path_factory.mktemp("played")))
 
 
 @pytest.fixture(params=["disk", "bucket"])

@@ -2,6 +2,7 @@ import json
 import shutil
 from pathlib import Path
 
+import anyio
 import pytest
 
 import tenbri
@@ -167,8 +168,6 @@ def test_it_says_what_this_call_leaves_open(log, options, gap):
 
 @pytest.mark.parametrize("backend", ["asyncio", "trio"])
 def test_the_async_stream_has_the_same_methods(log, backend):
-    import anyio
-
     async def main():
         twin = tenbri.AsyncTenbri(log)
         return await twin.receipt(3), await twin.confirm(3, input={}), await twin.checkpoint()
