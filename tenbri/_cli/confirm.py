@@ -2,27 +2,21 @@
 
 from __future__ import annotations
 
-import json
-import math
-from typing import Any
-
 import click
 
-from tenbri._format.secrecy import MAX_BODY_BYTES
 from tenbri._stream import Tenbri
-from tenbri.errors import InvalidRequestError
 
-from .evidence_options import digest_key_option, json_option
+from .claims import input_option, output_file_option, read_claims
+from .evidence_options import digest_key_option, index_first, json_option
 from .options import one_stream, stream_before_entry
 from .output import BROKEN, GOOD, print_json, say, warn
-from .saved import read_text
 
 
 @click.command("confirm")
 @one_stream(argument=stream_before_entry)
 @click.argument("entry", metavar="SEQ|ID")
-@click.option("--input", "sent", metavar="FILE", type=click.Path(), help="JSON, or - for stdin.")
-@click.option("--output", "got", metavar="FILE", type=click.Path(), help="Likewise, of the result.")
+@input_option
+@output_file_option
 @digest_key_option
 @json_option
 def command(
@@ -34,11 +28,10 @@ def command(
     as_json: bool,
 ) -> None:
     """Say whether some JSON is what a call was sent, or gave back. Exit 1 if it is not."""
-    given = {part: path for part, path in (("input", sent), ("output", got)) if path is not None}
-    if len(given) != 1:
+    if len(claims := read_claims(sent, got)) != 1:
         raise click.UsageError("give either --input FILE or --output FILE")
-    ((part, path),) = given.items()
-    answer = log.confirm(entry, digest_keys=digest_keys, **{part: _read_json(path)})
+    index_first(log)
+    (part,), answer = claims, log.confirm(entry, digest_keys=digest_keys, **claims)
     call = answer.call
     if as_json:
         print_json(
@@ -53,27 +46,3 @@ def command(
     if call.verification != "verified":
         warn("NOT pinned: give --key to verify that entry")
     raise click.exceptions.Exit(GOOD if answer else BROKEN)
-
-
-def _read_json(path: str) -> Any:
-    """Refuse what a person and the digest would read differently."""
-
-    def members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(found := dict(pairs)) != len(pairs):
-            raise ValueError("a name appears twice in one object")
-        return found
-
-    def number(text: str) -> float:
-        if not math.isfinite(value := float(text)):
-            raise ValueError("a number is not finite")
-        return value
-
-    text = read_text(path, MAX_BODY_BYTES)
-    try:
-        return json.loads(
-            text, object_pairs_hook=members, parse_float=number, parse_constant=number
-        )
-    except ValueError as error:
-        raise InvalidRequestError(f"{path} is not one JSON value: {error}") from None
-    except RecursionError:
-        raise InvalidRequestError(f"{path} is nested too deeply to read") from None

@@ -11,7 +11,7 @@ from tenbri._evidence.digests import whose
 from tenbri._keys.directory import PRIVATE_FILE
 from tenbri._stream import Tenbri
 
-from .evidence_options import ask_first, out_option, yes_option
+from .evidence_options import ask_first, index_first, out_option, yes_option
 from .options import one_stream, output_option, stream_before_entry
 from .output import count, print_json, print_table, say, wants_table, warn
 from .saved import writing
@@ -34,6 +34,7 @@ def command() -> None:
 @output_option
 def list_keys(log: Tenbri, output: str | None) -> None:
     """Show the signing keys, and the data keys that are here. No secret is shown."""
+    index_first(log)
     keys = log.list_keys()
     if wants_table(output):
         print_table(
@@ -73,6 +74,7 @@ def rotate(log: Tenbri, signing: bool, subject: str | None, tenant: bool) -> Non
 def revoke(log: Tenbri, key_id: str, start: int | None, yes: bool) -> None:
     """Stop trusting a signing key, after saying which entries that voids."""
     log._handle.need_writer()
+    index_first(log)
     if voided := log.voided_by(key_id, start=start):
         say(f"this voids {count(len(voided), 'entry', 'entries')}: {_ranges(voided)}", "red")
         say(f"the stream will be broken at entry {voided[0]} for good, and queries will stop there")

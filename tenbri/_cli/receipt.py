@@ -9,7 +9,15 @@ from tenbri._evidence.verdict import ReceiptReport, verify_receipt
 from tenbri._format.receipt import MAX_RECEIPT_BYTES
 from tenbri._stream import Tenbri
 
-from .evidence_options import held_option, json_option, out_option, tsa_option
+from .claims import input_option, output_file_option, read_claims
+from .evidence_options import (
+    digest_key_option,
+    held_option,
+    index_first,
+    json_option,
+    out_option,
+    tsa_option,
+)
 from .options import key_option, one_stream
 from .output import BROKEN, GOOD, UNPINNED, print_json, say, warn
 from .saved import read_text, writing
@@ -30,6 +38,7 @@ def command() -> None:
 @tsa_option
 def create(log: Tenbri, entry: str, out: str | None, held: str | None, tsa: str | None) -> None:
     """Write a receipt for a call: its intent, approval and outcome, and no other call."""
+    index_first(log)
     with writing(out) as file:
         file.write(log.receipt(entry, checkpoint=held, tsa=tsa))
     if out not in (None, "-"):
@@ -43,14 +52,31 @@ def create(log: Tenbri, entry: str, out: str | None, held: str | None, tsa: str 
     "--tsa-roots", metavar="PEM", type=click.Path(), help="The timestamp authorities to trust."
 )
 @held_option
+@input_option
+@output_file_option
+@digest_key_option
 @json_option
 def verify(
-    file: str, key: str | None, tsa_roots: str | None, held: str | None, as_json: bool
+    file: str,
+    key: str | None,
+    tsa_roots: str | None,
+    held: str | None,
+    sent: str | None,
+    got: str | None,
+    digest_keys: list[str],
+    as_json: bool,
 ) -> None:
     """Check a receipt, with no stream and no network, and say what it proves."""
     roots = None if tsa_roots is None else read_text(tsa_roots, _MAX_ROOTS_BYTES)
     receipt = read_text(file, MAX_RECEIPT_BYTES)
-    report = verify_receipt(receipt, key, tsa_roots=roots, checkpoint=held)
+    report = verify_receipt(
+        receipt,
+        key,
+        tsa_roots=roots,
+        checkpoint=held,
+        digest_keys=digest_keys,
+        **read_claims(sent, got),
+    )
     if as_json:
         calls = [call.row() for call in report.calls]
         print_json([{"ok": report.ok, **asdict(report), "calls": calls}])
@@ -62,7 +88,7 @@ def verify(
 def _print(report: ReceiptReport) -> None:
     if fault := report.broken:
         where = f" at entry {fault.seq}" if fault.seq else ""
-        say(f"INVALID receipt{where}: {fault.code}: {fault.message}", "red")
+        say(f"NOT verified{where}: {fault.code}: {fault.message}", "red")
         return
     if report.pinned_key:
         say(f"verified receipt, pinned to {report.pinned_key}", "green")

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import hmac
 from collections.abc import Sequence
 from contextlib import closing
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
+from tenbri._format import secrecy
 from tenbri._format.canonical import canonical_json
+from tenbri._format.values import Json
 from tenbri._handle import Handle
 from tenbri._views.rows import Call, join_call
 from tenbri.errors import InvalidRequestError, NotFoundError
 
-from .digests import Digests
+from .digests import Digests, parse_exports, whose
 from .stories import TOOL_INPUT, TOOL_OUTPUT, pinned, whole_story
+
+NOT_GIVEN: Any = object()
+"""None is a JSON value, so it cannot stand for an argument that was left out."""
 
 
 class Confirmation(Struct, frozen=True):
@@ -28,25 +34,59 @@ class Confirmation(Struct, frozen=True):
         return self.matches
 
 
+class Claim(Struct, frozen=True):
+    """That `content` was a call's input, or its output."""
+
+    part: Literal["input", "output"]
+    content: bytes
+
+    def pinned_in(self, call: Call) -> tuple[Json, list[str]]:
+        """Return the entry of `call` that can settle it, and that entry's digests."""
+        ref, phase = (TOOL_INPUT, "intent") if self.part == "input" else (TOOL_OUTPUT, "outcome")
+        holder = next((each for each in call.entries if each.get("phase") == phase), {})
+        # An entry written by hand may call its inputs anything.
+        if not (items := pinned(holder, ref) or holder.get("inputs")):
+            raise NotFoundError(f"call {call.seq} ({call.status}) has no digest of its {self.part}")
+        return holder, [item["digest"] for item in items]
+
+    def holds(self, digests: list[str], keys: list[bytes]) -> bool:
+        ours = [secrecy.digest(key, self.content) for key in keys]
+        return any(hmac.compare_digest(one, other) for one in ours for other in digests)
+
+
+def parse_claims(sent: object, got: object) -> list[Claim]:
+    """Bytes are taken as they are, and anything else as a JSON value."""
+    given: dict[Literal["input", "output"], object] = {"input": sent, "output": got}
+    return [
+        Claim(part, value if isinstance(value, bytes) else canonical_json(value))
+        for part, value in given.items()
+        if value is not NOT_GIVEN
+    ]
+
+
 def confirm(
-    handle: Handle,
-    entry: int | str,
-    part: Literal["input", "output"],
-    value: object,
-    digest_keys: Sequence[bytes | str],
+    handle: Handle, entry: int | str, claim: Claim, digest_keys: Sequence[bytes | str]
 ) -> Confirmation:
-    content = value if isinstance(value, bytes) else canonical_json(value)
     with closing(handle.view()) as view:
         story = whole_story(view, entry)
         if story[0].entry["kind"] != "decision":
             raise InvalidRequestError(f"entry {story[0].seq} is not part of a call")
-        call = join_call(story)
-        ref, phase = (TOOL_INPUT, "intent") if part == "input" else (TOOL_OUTPUT, "outcome")
-        holder = next((each for each in call.entries if each.get("phase") == phase), {})
-        # An entry written by hand may call its inputs anything.
-        items = pinned(holder, ref) or holder.get("inputs")
-        if not items:
-            raise NotFoundError(f"call {call.seq} ({call.status}) has no digest of its {part}")
-        digests = [item["digest"] for item in items]
-        matches = Digests(handle, view, digest_keys).matches(holder, digests, content)
-    return Confirmation(matches, holder["seq"], call)
+        call, keys = join_call(story), Digests(handle, view, digest_keys)
+        holder, digests = claim.pinned_in(call)
+        subject, seq = holder.get("subject"), holder["seq"]
+        matches = claim.holds(digests, keys.keys(subject))
+        if not matches and (why := keys.why_blind(subject, seq)):
+            raise NotFoundError(f"cannot tell: {why}")
+    return Confirmation(matches, seq, call)
+
+
+def confirm_in_receipt(
+    calls: list[Call], claim: Claim, digest_keys: Sequence[bytes | str]
+) -> Confirmation:
+    if len(calls) != 1:
+        raise InvalidRequestError(f"confirming takes a receipt of one call, not of {len(calls)}")
+    holder, digests = claim.pinned_in(calls[0])
+    subject = holder.get("subject")
+    if not (keys := parse_exports(digest_keys, calls[0].stream).get(subject)):
+        raise NotFoundError(f"cannot tell: no digest key of {whose(subject)} was given")
+    return Confirmation(claim.holds(digests, keys), holder["seq"], calls[0])

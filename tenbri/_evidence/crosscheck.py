@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
@@ -96,6 +97,7 @@ class _Check:
     ) -> None:
         self._records, self._digests, self._scope, self.report = records, digests, scope, report
         self._transcripts = Transcripts(self._digest_input)
+        self._pinned = lru_cache(64)(self._gather)  # a scripted model may use one id for every call
 
     def read(self, files: dict[str, bool]) -> None:
         for path, was_named in files.items():
@@ -147,13 +149,18 @@ class _Check:
         return next((key for key in keys if key in self._records), keys[-2])
 
     def _digest_input(self, call: Told, tool_input: Any, folders: set[str]) -> None:
-        if records := self._records.get(self._key(call)):
-            targets = {record.target for record in records if record.target}
+        if (key := self._key(call)) in self._records:
+            targets, subjects, digests = self._pinned(key)
             forms, call.is_certain = spellings(call.tool or "", tool_input, folders, targets)
             ours: set[str] = set()
-            for subject in {record.subject for record in records}:
+            for subject in subjects:
                 ours |= self._digests.of(subject, map(canonical_json, forms))
-            call.agreeing = tuple({record.digest for record in records} & ours)
+            call.agreeing = tuple(ours & digests)
+
+    def _gather(self, key: tuple[str | None, str]) -> tuple[set[str], set[str | None], set[str]]:
+        records = self._records[key]
+        targets = {record.target for record in records if record.target}
+        return targets, {each.subject for each in records}, {each.digest for each in records}
 
     def _is_in_window(self, time: str) -> bool:
         window = self._scope.window

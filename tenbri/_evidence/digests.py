@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hmac
 import json
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
@@ -12,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from tenbri._format import secrecy
-from tenbri._format.values import Json, StreamId
+from tenbri._format.values import StreamId
 from tenbri._handle import Handle
 from tenbri._views.filters import Filters
 from tenbri.errors import InvalidRequestError, NotFoundError
@@ -53,27 +52,13 @@ class Digests:
 
     def __init__(self, handle: Handle, view: View, exported: Sequence[bytes | str]) -> None:
         self._handle, self._view = handle, view
-        self._exported: dict[str | None, list[bytes]] = {}
-        for text in [exported] if isinstance(exported, (bytes, str)) else exported:
-            found = _parse_export(text, handle.id)
-            self._exported.setdefault(found.subject, []).extend(
-                map(bytes.fromhex, found.digest_keys)
-            )
+        self._exported = parse_exports(exported, handle.id)
         self.keys = lru_cache(1024)(self._keys)
 
     def of(self, subject: str | None, contents: Iterable[bytes]) -> set[str]:
         """Return the digests of `contents` in each of the subject's epochs."""
         keys = self.keys(subject)
         return {secrecy.digest(key, data) for data in contents for key in keys} if keys else set()
-
-    def matches(self, entry: Json, digests: list[str], content: bytes) -> bool:
-        """Say whether `content` has one of `digests`. Raise `NotFoundError` if we cannot tell."""
-        ours = self.of(entry.get("subject"), [content])
-        if any(hmac.compare_digest(one, other) for one in ours for other in digests):
-            return True
-        if why := self.why_blind(entry.get("subject"), entry["seq"]):
-            raise NotFoundError(f"cannot tell: {why}")
-        return False
 
     def why_blind(self, subject: str | None, seq: int) -> str | None:
         """Say why the key of entry `seq` may not be among ours. A mismatch then means nothing."""
@@ -105,11 +90,18 @@ class Digests:
         return events
 
 
-def _parse_export(text: bytes | str, stream: str) -> _Export:
-    try:
-        found = msgspec.json.decode(text, type=_Export)
-    except (ValueError, RecursionError):
-        raise InvalidRequestError("not a digest key, as `tenbri keys export` writes one") from None
-    if found.stream != stream:
-        raise InvalidRequestError(f"the digest key is of stream {found.stream}, not {stream}")
-    return found
+def parse_exports(exported: Sequence[bytes | str], stream: str) -> dict[str | None, list[bytes]]:
+    """Return the digest keys of each subject, from what `export_digest_key` gave."""
+    keys: dict[str | None, list[bytes]] = {}
+    for text in [exported] if isinstance(exported, (bytes, str)) else exported:
+        try:
+            found = msgspec.json.decode(text, type=_Export)
+        except (ValueError, RecursionError):
+            message = "not a digest key, as `tenbri keys export --digest` writes one"
+            raise InvalidRequestError(message) from None
+        if found.stream != stream:
+            raise InvalidRequestError(f"the digest key is of stream {found.stream}, not {stream}")
+        # The same subject may have been exported twice.
+        every = [*keys.get(found.subject, ()), *map(bytes.fromhex, found.digest_keys)]
+        keys[found.subject] = list(dict.fromkeys(every))
+    return keys

@@ -12,6 +12,8 @@ from tenbri._views.rows import Call, claude_text
 
 from .stories import TOOL_INPUT, pinned
 
+_GOES_ON = (("refused", "superseded"), ("refused", "deferred"))
+
 
 class Recorded(Struct, gc=False):
     """One intent, and how it ended."""
@@ -57,7 +59,7 @@ def attempts(records: list[Recorded], wanted: int) -> list[list[Recorded]]:
     """
     groups: list[list[Recorded]] = []
     for record in sorted(records, key=lambda record: record.agent):
-        if groups and groups[-1][-1].reason in ("superseded", "deferred"):
+        if groups and (groups[-1][-1].status, groups[-1][-1].reason) in _GOES_ON:
             groups[-1].append(record)
         else:
             groups.append([record])

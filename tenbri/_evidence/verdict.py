@@ -1,8 +1,8 @@
-"""Verifying a receipt, with no stream and no network, and saying what it does and does not show."""
+"""Verifying a receipt, with no stream and no network."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -17,7 +17,9 @@ from tenbri._views.rows import Call, Match, claude_text, join_call
 from tenbri.errors import InvalidEntryError, StreamBrokenError
 
 from .checkpoints import Checkpoint, parse_held
+from .confirm import NOT_GIVEN, Claim, confirm_in_receipt, parse_claims
 from .timestamps import check_timestamp, parse_roots
+from .wording import Checked, not_proven, proven
 
 
 class ReceiptReport(Struct, frozen=True):
@@ -47,11 +49,15 @@ def verify_receipt(
     *,
     tsa_roots: bytes | str | None = None,
     checkpoint: Checkpoint | bytes | str | None = None,
+    input: object = NOT_GIVEN,
+    output: object = NOT_GIVEN,
+    digest_keys: Sequence[bytes | str] = (),
 ) -> ReceiptReport:
     """Check `receipt` against the pin `key`, and its timestamps against the PEM `tsa_roots`.
 
-    With `checkpoint`, the receipt must have been made under that very one. A receipt that fails
-    is a report, not an exception.
+    With `checkpoint`, the receipt must have been made under that very one. With `input` or
+    `output`, and `digest_keys`, its call must pin that value. A receipt that fails is a
+    report, not an exception.
     """
     pin = None if key is None else parse_pin(key)
     roots = None if tsa_roots is None else parse_roots(tsa_roots)
@@ -66,14 +72,19 @@ def verify_receipt(
             times = [check_timestamp(t, note.text, roots) for t in shown.tokens] if roots else []
         except InvalidEntryError as error:
             raise broken(note.size, error) from None
+        parts = [_check_claim(calls, claim, digest_keys) for claim in parse_claims(input, output)]
     except StreamBrokenError as error:
         return ReceiptReport(pin, Broken.of(error))
-    is_held = checkpoint is not None
-    proven = [*map(_tell_call, calls), *map(_tell_entry, others), *_proven(note, times, is_held)]
-    gaps = _not_proven(calls, bool(pin), bool(shown.tokens), bool(times), is_held)
-    return ReceiptReport(
-        pin, None, note.stream, note.size, shown.entries, calls, times, proven, list(gaps)
-    )
+    checked = Checked(bool(pin), checkpoint is not None, len(shown.tokens), times, parts)
+    words = list(proven(note, calls, others, checked)), list(not_proven(calls, checked))
+    return ReceiptReport(pin, None, note.stream, note.size, shown.entries, calls, times, *words)
+
+
+def _check_claim(calls: list[Call], claim: Claim, digest_keys: Sequence[bytes | str]) -> str:
+    if not (answer := confirm_in_receipt(calls, claim, digest_keys)):
+        message = f"it does not pin the given {claim.part}, unless under a newer key"
+        raise StreamBrokenError(message, reason="not_confirmed", seq=answer.seq)
+    return claim.part
 
 
 def _check_same(note: Note, held: Note) -> None:
@@ -118,62 +129,3 @@ def _sort(entries: list[Json], verification: str) -> tuple[list[Call], list[Json
 
 def _fault(entry: Json, code: str, message: str) -> StreamBrokenError:
     return StreamBrokenError(message, reason=code, seq=entry["seq"])
-
-
-def _tell_call(call: Call) -> str:
-    # Quoted, so that a target cannot pass for more of the sentence.
-    text = f"Entry {call.seq}, dated {call.time}, records that {call.agent!r} called "
-    text += repr(call.action) + (f" on {call.target!r}" if call.target else "")
-    text += f" under rule {call.rule!r}" if call.rule else ""
-    text += f", approved by {call.approver!r}" if call.approver else ""
-    if call.status != "open":
-        text += f"; entry {call.entries[-1]['seq']} records its end as {call.status}"
-        text += f" ({call.reason!r})" if call.reason else ""
-    return text + "."
-
-
-def _tell_entry(entry: Json) -> str:
-    kind, action = entry.get("phase") or entry["kind"], entry.get("action")
-    text = f"Entry {entry['seq']}, dated {entry['ts']}, is of kind {kind}"
-    text += f", with action {action['type']!r}" if action else ""
-    text += f" on {action['target']!r}" if action and action.get("target") else ""
-    return text + (f", for subject {entry['subject']!r}." if entry.get("subject") else ".")
-
-
-def _proven(note: Note, times: list[str], is_held: bool) -> Iterator[str]:
-    yield (
-        f"Keys of stream {note.stream} signed each entry shown, and a checkpoint of its first "
-        f"{note.size} entries that includes them."
-    )
-    if is_held:
-        yield "That is the checkpoint that you hold."
-    if times:
-        yield f"They existed by {min(times)}, says a timestamp authority under your roots."
-
-
-def _not_proven(
-    calls: list[Call], is_pinned: bool, has_tokens: bool, is_timed: bool, is_held: bool
-) -> Iterator[str]:
-    if not is_pinned:
-        yield "Whose stream this is: no pin was given, and anyone can make a stream."
-    if not calls:
-        yield "Any tool call: the receipt holds none."
-    for call in calls:
-        if call.entries[-1].get("phase") != "outcome":
-            yield f"How call {call.seq} ended: its outcome, if there is one, is not in the receipt."
-        if call.approver is None:
-            yield f"That anyone approved call {call.seq}: no approval is in the receipt."
-        if call.reason in ("superseded", "deferred"):
-            yield f"That call {call.seq} never ran: it was {call.reason}, and may have gone on."
-        if call.degraded:
-            yield f"That call {call.seq} was recorded before it ran: it is marked degraded."
-    if calls:
-        yield "What the input and the output were: the entries hold only their keyed digests."
-    if not is_timed:
-        why = "its timestamp was not checked, as no TSA roots were given"
-        why = why if has_tokens else "it has no timestamp"
-        yield f"When it was written: the dates are the writer's own, and {why}."
-    yield "That the keys are still good: a revocation left out, or made later, cannot be excluded."
-    if not is_held:
-        yield "That others are shown the same stream: only a checkpoint held elsewhere shows that."
-    yield "That what was recorded is true, or that nothing else was done."

@@ -9,7 +9,7 @@ from typing import Any
 
 from tenbri._evidence import data_keys, signing_keys
 from tenbri._evidence.checkpoints import Checkpoint, parse_held, take_checkpoint
-from tenbri._evidence.confirm import Confirmation, confirm
+from tenbri._evidence.confirm import NOT_GIVEN, Confirmation, confirm, parse_claims
 from tenbri._evidence.crosscheck import CrosscheckReport, Scope, crosscheck
 from tenbri._evidence.digests import export_digest_key
 from tenbri._evidence.receipts import make_receipt
@@ -25,7 +25,6 @@ from tenbri.errors import InvalidRequestError
 from .base import Stream
 
 _Path = str | os.PathLike[str]
-_NOT_GIVEN: Any = object()
 
 
 class Evidence(Stream):
@@ -56,19 +55,17 @@ class Evidence(Stream):
         self,
         entry: int | str,
         *,
-        input: object = _NOT_GIVEN,
-        output: object = _NOT_GIVEN,
+        input: object = NOT_GIVEN,
+        output: object = NOT_GIVEN,
         digest_keys: Sequence[bytes | str] = (),
     ) -> Confirmation:
         """Say whether a JSON value is the `input`, or the `output`, of the call of `entry`.
 
         Raise `NotFoundError` if the key is not at hand: that is not a mismatch.
         """
-        if (input is _NOT_GIVEN) == (output is _NOT_GIVEN):
+        if len(claims := parse_claims(input, output)) != 1:
             raise InvalidRequestError("confirm takes either input= or output=")
-        if output is _NOT_GIVEN:
-            return confirm(self._drained(), entry, "input", input, digest_keys)
-        return confirm(self._drained(), entry, "output", output, digest_keys)
+        return confirm(self._drained(), entry, claims[0], digest_keys)
 
     def reveal(self, entry: int | str) -> list[Body]:
         """Open the sealed bodies of the call that `entry` belongs to."""

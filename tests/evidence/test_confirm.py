@@ -92,6 +92,23 @@ def test_an_auditor_confirms_one_subject_with_its_digest_key(log, cli, confirm):
     assert refused.code == 2 and "no key of subject 'max' was given" in refused.err
 
 
+def test_a_receipt_and_a_digest_key_confirm_without_the_stream(log, cli):
+    record_call(log, arguments=SENT, subject="zoe")
+    Path("receipt").write_bytes(log.receipt(3))
+    Path("zoe.key").write_text(log.export_digest_key("zoe"))
+    Path("true.json").write_text(json.dumps(SENT, indent=1))
+    Path("false.json").write_text(json.dumps({**SENT, "amount_eur": 300}))
+    verify = ["receipt", "verify", "receipt", "--key", log.fingerprint, "--input"]
+
+    true, false = (cli(*verify, f"{x}.json", "--digest-key", "zoe.key") for x in ("true", "false"))
+    no_key = cli(*verify, "true.json")
+
+    assert true.code == 0 and "The input that you gave" in true.out
+    assert "What the output was" in true.out.split("Not proven")[1]
+    assert false.code == 1 and "entry 3: not_confirmed" in false.out
+    assert no_key.code == 2 and "no digest key of subject 'zoe'" in no_key.err
+
+
 def test_the_export_holds_no_data_key(log):
     record_call(log, subject="zoe")
     (secret,) = Path(os.environ["HOME"]).glob("**/data/s-*.json")
