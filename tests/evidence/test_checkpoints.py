@@ -128,6 +128,6 @@ def test_each_fault_of_a_held_checkpoint_has_its_code(tmp_path, code, held):
     log = tenbri.Tenbri.open(forge.write(tmp_path / "forged"), key=forge.pin)
 
     assert log.verify(checkpoints=[note]).broken.code == code
-    with pytest.raises(tenbri.StreamBrokenError) as refused:
+    with pytest.raises(tenbri.TenbriError) as refused:
         log.receipt(1, checkpoint=note)
     assert refused.value.reason == code
