@@ -16,30 +16,28 @@ from ._faults import logger
 from ._session import Session
 
 _VARIABLE = "CLAUDE_CODE_SIMPLE"
+BARE = f"the CLI's hooks are switched off by bare mode (--bare or {_VARIABLE})"
 
 
 def find_bare_mode(options: ClaudeAgentOptions) -> str | None:
-    """Return what would start the CLI in bare mode, as far as can be told without asking it."""
+    """Return why the CLI would start in bare mode, as far as can be told without asking it."""
     if "bare" in options.extra_args:
-        return 'remove "bare" from extra_args'
+        return f'{BARE}: remove "bare" from extra_args'
     env = {**os.environ, **options.env}
     if _is_on(env.get(_VARIABLE)):
-        return f"unset {_VARIABLE}"
+        return f"{BARE}: unset {_VARIABLE}"
     for place, settings in _settings(options, env):
         variables = settings.get("env") if isinstance(settings, dict) else None
         if isinstance(variables, dict) and _is_on(variables.get(_VARIABLE)):
-            return f"remove {_VARIABLE} from {place}"
+            return f"{BARE}: remove {_VARIABLE} from {place}"
     return None
 
 
-def refuse_bare_mode(sessions: Sequence[Session], remedy: str) -> None:
+def refuse_without_hooks(sessions: Sequence[Session], why: str) -> None:
     """Raise `UnrecordedError`, or only warn if every session fails open."""
-    problem = f"the CLI's hooks are switched off by bare mode (--bare or {_VARIABLE})"
     if not all(session.fail_open for session in sessions):
-        raise tenbri.UnrecordedError(f"{problem}, so Tenbri cannot record this session: {remedy}")
-    logger.warning(
-        "tenbri: tools run before they are recorded (fail-open): %s: %s", problem, remedy
-    )
+        raise tenbri.UnrecordedError(f"Tenbri cannot record this session, because {why}")
+    logger.warning("tenbri: tools run before they are recorded (fail-open), because %s", why)
     for session in sessions:
         session.hooks_off = True
 

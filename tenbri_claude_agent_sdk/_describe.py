@@ -27,7 +27,12 @@ _PATHS = {
     "Write": "file_path",
 }
 # As a browser reads one: the user and password run to the last "@" before the path.
-_URL = re.compile(r"\s*((?:[a-z][a-z0-9+.-]*:)?[/\\]{2,})(?:[^/?#]*@)?([^?#]*)", re.I)
+# What is no host and port may be the start of a password, and then nothing is kept.
+_URL = re.compile(
+    r"""\s*(?P<scheme>(?:[a-z][a-z0-9+.-]*:)?//+) (?:[^/?#]*@)?
+    (?P<rest>(?:\[[^]/?#@]*\]|[^:/?#@]+) (?::\d+)? (?:/[^?#]*)?) (?:[?#]|\Z)""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +55,7 @@ def default_describe(tool: str, tool_input: Any) -> dict[str, Any] | None:
         return None
     if name == "url":
         found = _URL.match(target)
-        target = found[1] + found[2] if found else ""
+        target = found["scheme"] + found["rest"] if found else ""
     return {"target": target} if target else None
 
 

@@ -84,7 +84,7 @@ class Frames:
             return
         elif subtype == "task_started":
             self._tasks[task] = frame.get("tool_use_id") or ""
-            self._task_changed(task, frame)
+            self._task_changed(task, {"is_backgrounded": True, **frame})
         elif subtype == "task_updated":
             self._task_changed(task, frame.get("patch") or {})
         elif subtype == "task_notification":

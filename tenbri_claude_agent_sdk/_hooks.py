@@ -9,7 +9,7 @@ from claude_agent_sdk import CanUseTool, ClaudeAgentOptions, HookMatcher
 
 import tenbri
 
-from ._bare import find_bare_mode, refuse_bare_mode
+from ._bare import find_bare_mode, refuse_without_hooks
 from ._callbacks import hook_timeout, own_hooks, unwrap, wrap_ask, wrap_hook
 from ._describe import Describe, default_describe
 from ._options import (
@@ -50,9 +50,8 @@ class TenbriHooks:
             raise tenbri.InvalidRequestError(f"log: expected {expected}, not {type(log).__name__}")
         if describe is not None and not callable(describe):
             raise tenbri.InvalidRequestError("describe: expected a function of (tool, input)")
-        self._outbox = Outbox(stream)
-        options = Options(
-            self._outbox,
+        self._options = Options(
+            Outbox(stream),
             tenbri.parse_principal(principal),
             describe or default_describe,
             parse_tools(tools),
@@ -60,7 +59,7 @@ class TenbriHooks:
             parse_fail_open(fail_open),
             parse_timeout(timeout),
         )
-        self._session = Session([options])
+        self._session = Session([self._options])
 
     def instrument(self, options: ClaudeAgentOptions | None = None) -> ClaudeAgentOptions:
         """Return a copy of `options` whose sessions are recorded.
@@ -68,8 +67,8 @@ class TenbriHooks:
         Raises `UnrecordedError` if they would start the CLI with its hooks switched off.
         """
         options, session = options or ClaudeAgentOptions(), self._session
-        if remedy := find_bare_mode(options):
-            refuse_bare_mode([session], remedy)
+        if why := find_bare_mode(options):
+            refuse_without_hooks([session], why)
         hooks: dict[Any, list[HookMatcher]] = {
             event: [HookMatcher(hooks=[hook], timeout=hook_timeout(session))]
             for event, hook in own_hooks(session, alone=True).items()
@@ -94,12 +93,12 @@ class TenbriHooks:
         The stream stays open, and these hooks can record further sessions.
         """
         self._session.end_all()
-        self._outbox.settle_blocking()
+        self._options.outbox.settle_blocking(self._options.patience)
 
     async def aclose(self) -> None:
         """Like `close()`, without blocking the event loop."""
         self._session.end_all()
-        await self._outbox.settle()
+        await self._options.outbox.settle(self._options.patience)
 
     def __enter__(self) -> TenbriHooks:
         return self

@@ -18,6 +18,8 @@ ApproverFunction = Callable[[str, Any, Any], Principal | Awaitable[Principal | N
 Approver = Principal | ApproverFunction
 Tools = str | Iterable[str] | Callable[[str], object]
 
+SETTLE_SECONDS = 30.0
+
 
 @dataclass(frozen=True, slots=True)
 class Options:
@@ -32,6 +34,11 @@ class Options:
     @property
     def log(self) -> tenbri.Tenbri:
         return self.outbox.log
+
+    @property
+    def patience(self) -> float:
+        """How long a session's end waits for outcomes. Failing open, an outage must not stall it."""
+        return self.timeout if self.fail_open else max(self.timeout, SETTLE_SECONDS)
 
 
 def parse_tools(tools: Tools | None) -> Callable[[str], object]:

@@ -16,8 +16,6 @@ from ._faults import cause, logger
 
 Json = dict[str, Any]
 
-SETTLE_SECONDS = 30.0
-
 
 @dataclass(frozen=True, slots=True)
 class Letter:
@@ -96,36 +94,36 @@ class Outbox:
             note = {"kind": "note", "action": action, "ext": {"claude": {"calls": calls}}}
             self.send(Letter(f"the note of {calls} unrecorded calls", note, calls=calls))
 
-    async def settle(self) -> None:
+    async def settle(self, seconds: float) -> None:
         """Wait until all that was sent is durable or, after one more try, has failed."""
-        await self._wait()
+        await self._wait(seconds)
         self.catch_up()
-        await self._wait()
+        await self._wait(seconds)
 
-    async def _wait(self) -> None:
+    async def _wait(self, seconds: float) -> None:
         self._leave_to_parent()
         if self._last is not None:
             with suppress(Exception):  # logged by `_lost`
-                await self._last.wait(SETTLE_SECONDS)
+                await self._last.wait(seconds)
 
-    def settle_blocking(self) -> None:
+    def settle_blocking(self, seconds: float) -> None:
         """Like `settle()`, for code that has no event loop."""
-        self._wait_blocking()
+        self._wait_blocking(seconds)
         self.catch_up()
-        self._wait_blocking()
+        self._wait_blocking(seconds)
 
-    def _wait_blocking(self) -> None:
+    def _wait_blocking(self, seconds: float) -> None:
         self._leave_to_parent()
         if self._last is not None:
             with suppress(Exception):  # logged by `_lost`
-                self._last.result(SETTLE_SECONDS)
+                self._last.result(seconds)
 
     def _lost(self, letter: Letter, error: BaseException | None) -> None:
         if error is None:
             return
         intent, rejected = letter.intent, isinstance(error, tenbri.InvalidEntryError)
         if intent is not None and intent.done() and intent.exception() is not None:
-            if rejected or not isinstance(intent.exception(), tenbri.DeadlineExceededError):
+            if rejected or not _may_have_landed(intent.exception()):
                 return
         elif not (rejected and letter.retry):  # or else the first try landed after all
             logger.warning("tenbri: %s was not recorded: %s", letter.what, cause(error))
@@ -144,3 +142,8 @@ class Outbox:
                 self._failed.append(letter)
             if self._unregister is None:
                 self._unregister = self.log.on_close(self.catch_up)
+
+
+def _may_have_landed(error: BaseException | None) -> bool:
+    refused = isinstance(error, tenbri.StoreRefusedError)
+    return isinstance(error, tenbri.StoreUnavailableError) and not refused

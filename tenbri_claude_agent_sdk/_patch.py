@@ -10,7 +10,7 @@ import importlib
 import inspect
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import anyio
@@ -20,7 +20,7 @@ import wrapt
 import tenbri
 from tenbri import InvalidRequestError
 
-from ._bare import find_bare_mode, refuse_bare_mode
+from ._bare import BARE, find_bare_mode, refuse_without_hooks
 from ._callbacks import Bound, hook_timeout, own_hooks, unwrap, wrap_ask, wrap_hook
 from ._describe import describer, parse_actions
 from ._entries import active_trace
@@ -140,7 +140,7 @@ def _query_class() -> Any:
             raise _moved(f"Query.{name}")
     parameters = inspect.signature(query.__init__).parameters
     for name in _FIELDS:
-        if name not in parameters:
+        if name not in parameters and "kwargs" not in parameters:  # or another's wrapper
             raise _moved(f"Query({name}=...)")
     return query
 
@@ -226,8 +226,8 @@ def _watch_start(query: Any, sessions: Sequence[Session]) -> None:
             if not session.fail_open:
                 matcher["onFailure"] = "block"
         response = await send(request, *args, **kwargs)
-        if remedy := await _why_hooks_are_off(send, response, transport):
-            refuse_bare_mode(sessions, remedy)
+        if why := await _why_hooks_are_off(send, response, transport):
+            refuse_without_hooks(sessions, why)
         return response
 
     query._send_control_request = send_watched
@@ -235,21 +235,16 @@ def _watch_start(query: Any, sessions: Sequence[Session]) -> None:
 
 async def _why_hooks_are_off(send: Any, response: Json, transport: Any) -> str | None:
     if response.get("hooks_applied") is False:
-        return "start a new session, as this one was running already and took no hooks"
+        return "its CLI was running already, and took no hooks"
     listing = None
     if "hooks_applied" in response:  # a stand-in for the CLI might never answer
-        try:
+        with suppress(Exception):  # an older CLI
             listing = await send({"subtype": "get_hooks_listing"}, timeout=PROBE_SECONDS)
-        except Exception:
-            listing = None  # an older CLI
     if listing is not None and not listing.get("bareMode"):
         return None
     options = getattr(transport, "_options", None)
-    if isinstance(options, claude_agent_sdk.ClaudeAgentOptions) and (
-        remedy := find_bare_mode(options)
-    ):
-        return remedy
-    return listing and str(listing["bareMode"].get("exitHint") or "leave bare mode")
+    known = isinstance(options, claude_agent_sdk.ClaudeAgentOptions)
+    return (find_bare_mode(options) if options and known else None) or (BARE if listing else None)
 
 
 def _watch_prompts(query: Any, sessions: Sequence[Session]) -> None:
@@ -278,6 +273,6 @@ def _watch_close(query: Any, sessions: Sequence[Session]) -> None:
                 for session in sessions:
                     session.end_all()
                     for options in session.options:
-                        await options.outbox.settle()
+                        await options.outbox.settle(options.patience)
 
     query.close = close_watched

@@ -93,7 +93,7 @@ class Session:
         """End the calls that an agent left open. What it launched goes on without it."""
         calls = [
             call
-            for call in self._open.values()
+            for call in list(self._open.values())
             if call.origin.get("agent_id") == agent
             and session in (None, call.origin.get("session"))
             and call.life.stage is not Stage.LAUNCHED

@@ -57,6 +57,8 @@ async def write_approval(
         )
     elif intent.approval is not None and intent.approval["by"] == approver:
         return
+    elif intent.pending.done() and intent.pending.exception() is not None:
+        return  # failing open: the call is counted as unrecorded
     else:
         about, digest = intent.description, intent.digest
     draft = approval_draft(call, about, digest, approver, degraded=degraded)

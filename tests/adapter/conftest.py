@@ -1,7 +1,7 @@
 import pytest
 
 import tenbri
-from tenbri_claude_agent_sdk import uninstrument
+from tenbri_claude_agent_sdk import _approvers, uninstrument
 
 from .harness import Agent
 
@@ -15,6 +15,7 @@ def anyio_backend():
 def _uninstrumented():
     yield
     uninstrument()
+    _approvers._named.clear()
 
 
 @pytest.fixture

@@ -129,3 +129,16 @@ async def test_outcomes_are_on_disk_when_the_session_has_ended(agent):
 
     batches = sorted((agent.cwd.parent / "audit" / "batches").iterdir())
     assert b'"status":"ok"' in batches[-1].read_bytes()
+
+
+async def test_an_application_that_falls_behind_holds_calls_back_and_loses_none(agent):
+    names = [f"n{number}" for number in range(70)]
+    async with agent.client(*map(refund, names)) as client:
+        await client.query("go")
+        await until(lambda: len(agent.refunds) >= 30)
+        await anyio.sleep(1)  # by now the SDK's queue is full, and it answers no hook
+        assert len(agent.refunds) < len(names)
+        await drain(client)
+
+    assert agent.charges == names
+    assert agent.record() == dict.fromkeys(names, OK)

@@ -19,6 +19,8 @@ from tenbri_claude_agent_sdk._describe import describer, parse_actions, parse_de
         ("HTTP://u:p@[::1]/@a#f", "HTTP://[::1]/@a"),
         (" https:///u:p@example.com", "https:///example.com"),
         ("u:p@example.com/a", None),
+        ("https://u:p/ss@example.com", None),
+        ("https://u:p#ss@example.com", None),
         ("data:text/plain,secret", None),
         (5, None),
     ],
