@@ -37,7 +37,7 @@ class Options:
 
     @property
     def patience(self) -> float:
-        """How long a session's end waits for outcomes. Failing open, an outage must not stall it."""
+        """How long a session's end waits for outcomes. No outage may stall one that fails open."""
         return self.timeout if self.fail_open else max(self.timeout, SETTLE_SECONDS)
 
 
