@@ -6,6 +6,7 @@ from ._evidence.confirm import Confirmation
 from ._evidence.crosscheck import CrosscheckReport, Finding
 from ._evidence.reveal import Body
 from ._evidence.signing_keys import KeyInfo
+from ._evidence.tools import parse_tools
 from ._evidence.verdict import ReceiptReport, verify_receipt
 from ._format.canonical import canonical_json
 from ._format.entry import entry_hash
@@ -75,5 +76,6 @@ __all__ = [
     "new_id",
     "parse_policy",
     "parse_principal",
+    "parse_tools",
     "verify_receipt",
 ]

@@ -10,7 +10,7 @@ from typing import Any
 import tenbri
 from tenbri import InvalidRequestError
 
-from ._describe import Describe, names_of
+from ._describe import Describe
 from ._outbox import Outbox
 
 Principal = str | Mapping[str, str]
@@ -41,16 +41,7 @@ class Options:
         return self.timeout if self.fail_open else max(self.timeout, SETTLE_SECONDS)
 
 
-def parse_tools(tools: Tools | None) -> Callable[[str], object]:
-    if tools is None:
-        return lambda _: True
-    if callable(tools):
-        return tools
-    names = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, str) else [tools]
-    if not all(isinstance(name, str) and name for name in names):
-        raise InvalidRequestError("tools: expected tool names, or a function of the name")
-    chosen = frozenset(names)
-    return lambda tool: not chosen.isdisjoint(names_of(tool))
+parse_tools = tenbri.parse_tools
 
 
 def parse_approver(approver: Approver | None) -> ApproverFunction | None:

@@ -8,8 +8,8 @@ import click
 from msgspec.structs import asdict, replace
 
 from tenbri._evidence.crosscheck import CrosscheckReport, Finding
+from tenbri._evidence.tools import parse_tools
 from tenbri._stream import Tenbri
-from tenbri._stream.evidence import selector
 
 from .evidence_options import digest_key_option, json_option
 from .options import one_stream
@@ -45,7 +45,7 @@ def command(
 
     A TRANSCRIPT is a session's .jsonl file, or a folder such as ~/.claude/projects.
     """
-    chosen, skipped = selector(tool or None), selector(skip_tool)
+    chosen, skipped = parse_tools(tool or None), parse_tools(skip_tool)
     with progress_bar("Indexing") as progress:
         report = log.crosscheck(
             *transcripts,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
@@ -16,6 +16,7 @@ from tenbri._evidence.receipts import make_receipt
 from tenbri._evidence.reveal import Body, open_bodies
 from tenbri._evidence.signing_keys import KeyInfo
 from tenbri._evidence.stories import whole_story
+from tenbri._evidence.tools import Tools, parse_tools
 from tenbri._format.values import Json
 from tenbri._handle import Handle
 from tenbri._log.verifier import Progress
@@ -75,7 +76,7 @@ class Evidence(Stream):
     def crosscheck(
         self,
         *transcripts: _Path,
-        tools: str | Iterable[str] | Callable[[str], object] | None = None,
+        tools: Tools | None = None,
         all_sessions: bool | None = None,
         since: Any = None,
         until: Any = None,
@@ -90,7 +91,7 @@ class Evidence(Stream):
         if not (paths := [os.fspath(path) for path in transcripts]):
             raise InvalidRequestError("crosscheck needs a transcript, or a folder of them")
         whole = any(map(os.path.isdir, paths)) if all_sessions is None else all_sessions
-        scope = Scope(whole, selector(tools), parse_filters({"since": since, "until": until}))
+        scope = Scope(whole, parse_tools(tools), parse_filters({"since": since, "until": until}))
         return crosscheck(self._drained(), paths, scope, digest_keys, progress)
 
     def erase(self, subject: str, *, reason: str, by: str | None = None) -> Json:
@@ -130,13 +131,3 @@ class Evidence(Stream):
     def _drained(self) -> Handle:
         self._handle.drain()
         return self._handle
-
-
-def selector(
-    tools: str | Iterable[str] | Callable[[str], object] | None,
-) -> Callable[[str], object]:
-    """A name selects a tool by its whole name, or by its last `__` part."""
-    if tools is None or callable(tools):
-        return tools or (lambda _: True)
-    names = frozenset([tools] if isinstance(tools, str) else tools)
-    return lambda tool: tool in names or tool.rpartition("__")[2] in names
