@@ -4,11 +4,21 @@ from __future__ import annotations
 
 import fcntl
 import os
+import struct
+import threading
+import time
 import weakref
+from contextlib import suppress
+
+_POLL = 0.0005
+_PATIENCE = 0.01
+_TURN_LAPSES = 0.02
+_TURN = struct.Struct("<dd")  # when the longest waiter began, and when it last looked
 
 # flock belongs to the open file, which fork() shares. A child that kept its copy would keep the
-# lock of a dead parent alive.
+# lock of a dead parent alive, so no fork may come between opening a file and listing it here.
 _OPEN: weakref.WeakSet[LockFile] = weakref.WeakSet()
+_OPENING = threading.RLock()
 
 
 class LockFile:
@@ -17,28 +27,63 @@ class LockFile:
     fd = -1
 
     def __init__(self, path: str, flags: int = os.O_RDWR | os.O_CREAT, mode: int = 0o666) -> None:
-        self.fd = os.open(path, flags, mode)
-        _OPEN.add(self)
+        self._pid = os.getpid()
+        with _OPENING:
+            self.fd = os.open(path, flags, mode)
+            _OPEN.add(self)
 
-    def try_lock(self) -> bool:
+    def try_lock(self, *, shared: bool = False) -> bool:
         try:
-            fcntl.flock(self.fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(self.fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
         except BlockingIOError:
             return False
         return True
 
+    def wait(self, deadline: float) -> bool:
+        """Take the lock in turn, and say whether that happened by `deadline` (monotonic).
+
+        A blocking flock cannot time out, and mere polling favours whoever has just let go. So the
+        longest waiter says so in the file, and the others stand back. That is only advice, and it
+        lapses unless repeated: a waiter that dies or is stopped holds nobody up.
+        """
+        began = now = time.monotonic()
+        while True:
+            first, seen = _TURN.unpack(os.pread(self.fd, _TURN.size, 0).ljust(_TURN.size, b"\0"))
+            is_next = not (first < began and abs(now - seen) < _TURN_LAPSES)
+            if (is_next or now > deadline) and self.try_lock():
+                if first == began:
+                    self._ask_for_turn(0, 0)
+                return True
+            if now > deadline:
+                return False
+            if is_next and now - began > _PATIENCE:
+                self._ask_for_turn(began, now)
+            time.sleep(_POLL)
+            now = time.monotonic()
+
     def close(self) -> None:
-        """Close the file, which releases the lock."""
+        """Release the lock and close the file."""
+        if self.fd >= 0 and self._pid == os.getpid():
+            # Closing is not enough while a child that is just starting still has its copy.
+            with suppress(OSError):
+                fcntl.flock(self.fd, fcntl.LOCK_UN)
         fd, self.fd = self.fd, -1
         if fd >= 0:
             os.close(fd)
 
     __del__ = close
 
+    def _ask_for_turn(self, began: float, now: float) -> None:
+        with suppress(OSError):
+            os.pwrite(self.fd, _TURN.pack(began, now), 0)
+
 
 def _close_inherited() -> None:
+    _OPENING.release()
     for file in list(_OPEN):
         file.close()
 
 
-os.register_at_fork(after_in_child=_close_inherited)
+os.register_at_fork(
+    before=_OPENING.acquire, after_in_parent=_OPENING.release, after_in_child=_close_inherited
+)

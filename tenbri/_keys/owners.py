@@ -33,24 +33,27 @@ class Owner:
         self._path = ""
         self._claims: list[str] = []
         self._trim_at = _TRIM_AFTER
+        self._reach = 0
+        """Each claim is at or below this seq. A handle that has read less cannot judge them."""
 
     @classmethod
     def of(cls, folder: str) -> Owner:
         return _OWNERS.setdefault(folder, cls(folder))
 
-    def claim(self, ids: list[str], still_open: Collection[str]) -> None:
-        """Claim intents that are about to be stored."""
+    def claim(self, ids: list[str], still_open: Collection[str], seq: int, adding: int) -> None:
+        """Claim intents that are among the `adding` entries about to follow entry `seq`."""
         with self._guard, suppress(OSError):
-            if self._file is None or len(self._claims) > self._trim_at:
+            if self._file is None or (len(self._claims) > self._trim_at and seq >= self._reach):
                 self._rewrite(still_open)
+            self._reach = max(self._reach, seq + adding)
             assert self._file is not None
             os.write(self._file.fd, " ".join(["", *ids]).encode())
             self._claims += ids
 
-    def release(self, still_open: Collection[str]) -> None:
-        """Give the file up if no claim on it is open."""
+    def release(self, still_open: Collection[str], seq: int) -> None:
+        """Give the file up if no claim on it is open after entry `seq`."""
         with self._guard:
-            if not any(claim in still_open for claim in self._claims):
+            if seq >= self._reach and not any(claim in still_open for claim in self._claims):
                 self._drop()
                 self._claims = []
 
@@ -60,9 +63,13 @@ class Owner:
         claims = [claim for claim in self._claims if claim in still_open]
         path = os.path.join(self._folder, os.urandom(8).hex())
         file = LockFile(path + ".new", os.O_RDWR | os.O_CREAT | os.O_APPEND, PRIVATE_FILE)
-        file.try_lock()
-        os.write(file.fd, " ".join(claims).encode())
-        os.rename(path + ".new", path)  # never seen unlocked
+        try:
+            file.try_lock()
+            os.write(file.fd, " ".join(claims).encode())
+            os.rename(path + ".new", path)  # never seen unlocked
+        except OSError:
+            os.unlink(path + ".new")
+            raise
         self._drop()
         self._file, self._path = file, path
         self._claims, self._trim_at = claims, _TRIM_AFTER + 2 * len(claims)
@@ -87,7 +94,7 @@ def survey(folder: str) -> Iterator[tuple[set[str], set[str]]]:
         if "." in name:
             continue
         with suppress(OSError), closing(LockFile(path, os.O_RDONLY)) as file:
-            gone = file.try_lock()
+            gone = file.try_lock(shared=True)  # or another surveyor would look like its owner
             stat = os.fstat(file.fd)
             # A live owner unlinks a file before it lets go of it.
             if stat.st_nlink:

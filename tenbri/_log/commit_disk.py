@@ -8,7 +8,7 @@ from contextlib import closing
 
 from tenbri._format import names
 from tenbri._stores.disk import DiskStore
-from tenbri.errors import TenbriError
+from tenbri.errors import DeadlineExceededError, TenbriError
 
 from .committer import BATCH_ENTRIES, Committer
 from .drafts import Write
@@ -16,6 +16,8 @@ from .ledger import Ledger
 from .reader import Reader
 
 SEAL_SECONDS = 10.0
+_BRIEF_SECONDS = 0.25
+"""How long the thread may wait for the lock without looking at what was queued meanwhile."""
 
 
 class DiskCommitter(Committer):
@@ -40,7 +42,10 @@ class DiskCommitter(Committer):
         super().close()
 
     def _commit(self, writes: list[Write], renew: bool) -> list[bytes | TenbriError]:
-        deadline = writes[0].deadline if writes else time.monotonic() + self.timeout
+        now = time.monotonic()
+        deadline = min((write.deadline for write in writes), default=now + self.timeout)
+        if self._brief:
+            deadline = min(deadline, now + _BRIEF_SECONDS)
         with closing(self.store.lock(deadline)):
             ledger = self._catch_up()
             reader = ledger.reader
@@ -53,9 +58,8 @@ class DiskCommitter(Committer):
             batch, offset = (reader.batch, reader.end) if appending else (reader.chain.seq + 1, 0)
             name = names.batch(batch)
             if appending and (batch != self._synced_batch or not records):
-                self.store.sync(
-                    name
-                )  # its creator, or the writer of a retried draft, may have died
+                # Its creator, or the writer of a retried draft, may have died before syncing.
+                self.store.sync(name)
             if not records:
                 return answers
             data = self._pack(ledger, records, batch, offset)
@@ -73,7 +77,12 @@ class DiskCommitter(Committer):
 
     def seal_if_due(self) -> None:
         self.seal_at = math.inf
-        with self._guarded(), closing(self.store.lock(time.monotonic() + self.timeout)):
+        try:
+            lock = self.store.lock(time.monotonic() + _BRIEF_SECONDS)
+        except DeadlineExceededError:
+            self.seal_at = time.monotonic() + 1
+            return
+        with self._guarded(), closing(lock):
             ledger = self._catch_up()
             reader = ledger.reader
             # A batch begun since ours was sealed is its own writer's to seal.

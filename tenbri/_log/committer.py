@@ -61,7 +61,7 @@ class Committer(ABC):
         self._checkpoint_at = time.monotonic() + CHECKPOINT_SECONDS
         self._last_head = 0
         self._shared = 0
-        self._doubted = False
+        self._doubted = self._brief = False
 
     @abstractmethod
     def _commit(self, writes: list[Write], renew: bool) -> list[bytes | TenbriError]:
@@ -81,16 +81,19 @@ class Committer(ABC):
         with self._guarded():
             self.ledger()
 
-    def commit(self, writes: list[Write], *, renew: bool = False) -> None:
-        """Store `writes` and answer their futures. If this raises, none of them was stored."""
+    def commit(self, writes: list[Write], *, renew: bool = False, brief: bool = False) -> None:
+        """Store `writes` and answer their futures. If this raises, none of them was stored.
+
+        With `brief`, a wait for other writers may be given up before any deadline.
+        """
+        self._brief = brief
         with self._guarded():
             ledger = self.ledger()
             for write in writes:
                 if write.blob is not None:  # before the entry that names it
                     self.store.create(names.blob(write.draft["body"]), write.blob)
                     write.blob = None
-                if write.own_id and self._composer.needs_history(ledger, write):
-                    self._history.line(write.pending.id)  # the slow first time, outside the lock
+                self._composer.look_ahead(ledger, write)
             answers = self._commit(writes, renew)
         for write, answer in zip(writes, answers, strict=True):
             if isinstance(answer, bytes):
@@ -128,7 +131,7 @@ class Committer(ABC):
                 self.seal(checkpoint=True)
         finally:
             if self._ledger is not None:
-                self._owner.release(self._ledger.intents)
+                self._owner.release(self._ledger.intents, self._ledger.reader.chain.seq)
             self._floor_file.close()
 
     def ledger(self) -> Ledger:
@@ -193,7 +196,7 @@ class Committer(ABC):
             record.batch, record.offset = batch, offset
             offset += len(record.line) + 1
         if intents := [record.entry.id for record in records if record.entry.phase == "intent"]:
-            self._owner.claim(intents, ledger.intents)
+            self._owner.claim(intents, ledger.intents, ledger.reader.chain.seq, len(records))
         return b"\n".join([*(record.line for record in records), b""])
 
     def _stored(self, ledger: Ledger, records: list[Record]) -> None:

@@ -12,7 +12,7 @@ import msgspec
 
 from tenbri._format.canonical import encode_line
 from tenbri._format.chain import Chain
-from tenbri._format.entry import leaf_hash, parse_entry, sign_entry
+from tenbri._format.entry import Entry, leaf_hash, parse_entry, sign_entry
 from tenbri._format.keyring import Keyring
 from tenbri._format.signing import Signer
 from tenbri._format.values import Json, format_hash, format_time
@@ -26,7 +26,7 @@ from tenbri.errors import (
 )
 
 from .drafts import FILLED_BY_WRITER, Write, new_id
-from .ledger import Ledger
+from .ledger import Ledger, OpenIntent
 from .signatures import Record, first_forged
 
 SESSION_MILLIS = 24 * 3600 * 1000
@@ -76,9 +76,12 @@ class Composer:
         self._session: tuple[Keyring, Signer] | None = None
         self._uncertified: tuple[Signer, str] | None = None
 
-    def needs_history(self, ledger: Ledger, write: Write) -> bool:
-        entry_id = write.pending.id
-        return write.own_id and entry_id <= ledger.horizon and not ledger.lines.get(entry_id)
+    def look_ahead(self, ledger: Ledger, write: Write) -> None:
+        """Search the history now if composing will: the first time is too slow for a lock."""
+        if write.own_id:
+            self._stored(ledger, write.pending.id)
+        if _inherits(write.draft) and write.draft["intent"] in ledger.reader.reconciled:
+            self._stored(ledger, write.draft["intent"])
 
     def compose(
         self, ledger: Ledger, writes: list[Write], *, renew: bool = False
@@ -97,9 +100,9 @@ class Composer:
             try:
                 line = None
                 if write.own_id:
-                    line = composed.get(write.pending.id) or self._stored(ledger, write)
+                    line = composed.get(write.pending.id) or self._stored(ledger, write.pending.id)
                 if line is None:
-                    draft = _complete(write.draft, ledger, chain)
+                    draft = self._complete(write.draft, ledger, chain, composed)
                     is_key = draft.get("kind") == "key"
                     signer = self._root(chain) if is_key else self._renewed(chain, now, ts, records)
                     records.append(compose(chain, ledger.reader.keys.stream, draft, signer, ts))
@@ -118,10 +121,28 @@ class Composer:
         """Return a session key that may sign HEAD and checkpoints. These have no time."""
         return self._held(keys, "", "A")
 
-    def _stored(self, ledger: Ledger, write: Write) -> bytes | None:
-        if self.needs_history(ledger, write):
-            return self._history.line(write.pending.id)
-        return ledger.lines.get(write.pending.id)
+    def _stored(self, ledger: Ledger, entry_id: str) -> bytes | None:
+        line = ledger.lines.get(entry_id)
+        return self._history.line(entry_id) if not line and entry_id <= ledger.horizon else line
+
+    def _complete(
+        self, draft: Json, ledger: Ledger, chain: Chain, composed: dict[str, bytes]
+    ) -> Json:
+        """Fill in what only the stream's present state can tell."""
+        if draft.get("kind") == "key" and draft["key"].get("from", 1) is None:
+            return {**draft, "key": {**draft["key"], "from": chain.seq + 1}}
+        if not _inherits(draft):
+            return draft
+        intent = draft["intent"]
+        known: OpenIntent | Entry | None = ledger.intents.get(intent)
+        # It may be in this very commit, or have been reconciled, which an outcome may follow.
+        if known is None and (intent in chain.open or intent in chain.reconciled):
+            line = composed.get(intent) or self._stored(ledger, intent)
+            known = parse_entry(line) if line else None
+        if known is None:
+            raise InvalidEntryError(f"no open intent {intent}", reason="bad_intent")
+        inherited = {"principal": known.principal, "action": known.action, "subject": known.subject}
+        return {name: msgspec.to_builtins(it) for name, it in inherited.items() if it} | draft
 
     def _root(self, chain: Chain) -> Signer:
         assert chain.keys is not None
@@ -172,17 +193,8 @@ class _Approvals:
         return bool(self._ledger.approvals.get(str(entry_hash))) or self._earlier(str(entry_hash))
 
 
-def _complete(draft: Json, ledger: Ledger, chain: Chain) -> Json:
-    """Fill in what only the stream's present state can tell."""
-    if draft.get("kind") == "key" and draft["key"].get("from", 1) is None:
-        return {**draft, "key": {**draft["key"], "from": chain.seq + 1}}
-    if "intent" not in draft or ("action" in draft and "principal" in draft):
-        return draft
-    known = ledger.intents.get(draft["intent"])
-    if known is None:
-        raise InvalidEntryError(f"no open intent {draft['intent']}", reason="bad_intent")
-    inherited = {"principal": known.principal, "action": known.action, "subject": known.subject}
-    return {name: msgspec.to_builtins(value) for name, value in inherited.items() if value} | draft
+def _inherits(draft: Json) -> bool:
+    return "intent" in draft and not ("action" in draft and "principal" in draft)
 
 
 def _check_same(draft: Json, line: bytes) -> None:

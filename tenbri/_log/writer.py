@@ -8,6 +8,7 @@ import os
 import sys
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -31,7 +32,8 @@ RECONCILE_SECONDS = 600.0
 
 logger = logging.getLogger("tenbri")
 
-_WRITERS: set[Writer] = set()
+# One that has a thread is kept alive by it.
+_WRITERS: weakref.WeakSet[Writer] = weakref.WeakSet()
 
 
 class Writer:
@@ -39,13 +41,14 @@ class Writer:
         self._new_committer = new_committer
         self.closed = False
         self._reset()
+        _WRITERS.add(self)
 
     def _reset(self) -> None:
         """Start from nothing: at first, and in a forked child, whose parent keeps the rest."""
         self.committer = self._new_committer()
         self.before_close: dict[object, Callable[[], None]] = {}
         self._queue: deque[Write | _Task] = deque()
-        self._guard = threading.Lock()
+        self._guard = threading.RLock()  # a signal handler may close in the middle of a submit
         self._wake = threading.Lock()  # held while there is no news for the thread
         self._thread: threading.Thread | None = None
         self._reconcile_at = 0.0
@@ -102,10 +105,10 @@ class Writer:
     def _start_thread(self) -> None:
         self._thread = threading.Thread(target=self._work, name="tenbri-writer", daemon=True)
         self._thread.start()
-        _WRITERS.add(self)
-        if "multiprocessing.util" in sys.modules and _is_worker():
-            # A multiprocessing child skips atexit, and runs these instead.
-            sys.modules["multiprocessing.util"].Finalize(None, _close_all, exitpriority=0)
+        if (util := sys.modules.get("multiprocessing.util")) is not None:
+            _close_with_worker(self)
+            # A child that opened the stream while importing __main__ is not a worker yet.
+            util.register_after_fork(self, _close_with_worker)
 
     def _work(self) -> None:
         queue, committer = self._queue, self.committer
@@ -116,8 +119,7 @@ class Writer:
             elif not queue:
                 self._wake.acquire(timeout=min(committer.seal_at - now, 3600))
             elif isinstance(item := queue[0], Write):
-                self._commit_some()
-                if self._reconcile_at <= now:
+                if self._commit_some() and self._reconcile_at <= now:
                     self._reconcile()
             else:
                 queue.popleft()
@@ -129,16 +131,18 @@ class Writer:
                 if task is _close:
                     return
 
-    def _commit_some(self) -> None:
+    def _commit_some(self) -> bool:
+        """Commit the writes that lead the queue, and say whether the store took them."""
         queue, writes = self._queue, list[Write]()
         while queue and len(writes) < BATCH_ENTRIES and isinstance(item := queue[0], Write):
             queue.popleft()
             writes.append(item)
         try:
-            self.committer.commit(writes)
+            self.committer.commit(writes, brief=True)
+            return True
         except DeadlineExceededError as error:
-            # The oldest write ran out of time before the store was reached. The rest try on.
-            now = max(time.monotonic(), writes[0].deadline)
+            # The store was not reached. Those with time left try on, with any queued meanwhile.
+            now = time.monotonic()
             for write in reversed(writes):
                 if write.deadline <= now:
                     write.pending.set_exception(error)
@@ -149,6 +153,7 @@ class Writer:
             for write in writes:
                 if not write.pending.done():
                     write.pending.set_exception(error)
+        return False
 
     def _reconcile(self) -> None:
         self._reconcile_at = time.monotonic() + RECONCILE_SECONDS
@@ -167,8 +172,10 @@ def _close(committer: Committer) -> None:
     committer.close()
 
 
-def _is_worker() -> bool:
-    return sys.modules["multiprocessing"].parent_process() is not None
+def _close_with_worker(_: Writer) -> None:
+    """A multiprocessing child skips atexit, and runs its finalizers instead."""
+    if sys.modules["multiprocessing"].parent_process() is not None:
+        sys.modules["multiprocessing.util"].Finalize(None, _close_all, exitpriority=0)
 
 
 def _close_all() -> None:
@@ -181,7 +188,7 @@ def _close_all() -> None:
 
 
 def _leave_to_parent() -> None:
-    for writer in _WRITERS:
+    for writer in list(_WRITERS):
         writer._reset()
 
 

@@ -11,7 +11,6 @@ from tenbri import _files
 from tenbri._locks import LockFile
 from tenbri.errors import DeadlineExceededError, StreamBrokenError
 
-_LOCK_POLL = 0.0005
 _CLOCK_TICK_NS = 50_000_000  # file times come from a coarse clock
 
 
@@ -97,14 +96,12 @@ class DiskStore:
         """Take the writers' lock by `deadline` (monotonic). Closing the result releases it."""
         try:
             file = LockFile(self._root + name)
-            while not file.try_lock():
-                if time.monotonic() > deadline:
-                    file.close()
-                    raise DeadlineExceededError(
-                        f"timed out waiting for the lock {self._root}{name}: "
-                        "another process holds it, and may be stopped"
-                    )
-                time.sleep(_LOCK_POLL)
+            if not file.wait(deadline):
+                file.close()
+                raise DeadlineExceededError(
+                    f"timed out waiting for the lock {self._root}{name}: "
+                    "another process holds it, and may be stopped"
+                )
         except FileNotFoundError:
             raise StreamBrokenError("the directory is gone", reason="truncated", seq=1) from None
         except OSError as error:
