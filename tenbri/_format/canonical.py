@@ -36,15 +36,17 @@ def canonical_json(value: Any) -> bytes:
 
 
 def encode_line(value: Any) -> bytes:
-    """Return `value` as a stored line, without checking the rules that `parse_line` checks."""
+    """Return `value` as a stored line. Refuse what a line cannot hold, rather than convert it."""
+    plain = is_plain(value, MAX_DEPTH)
+    if not plain:
+        _check_storable(value, MAX_DEPTH)
     try:
         line = _encode_sorted(value)
-    except (TypeError, ValueError, OverflowError, RecursionError) as error:
+    except (TypeError, ValueError) as error:
         cause = "a lone surrogate" if isinstance(error, UnicodeError) else error
-        raise InvalidEntryError(f"the entry is not JSON: {cause}", reason="parse") from None
-    if line.isascii() or is_plain(value, MAX_DEPTH):
-        return line
-    return canonical_json(parse_document(line))  # msgspec orders names by code point
+        _fail("parse", f"the entry is not JSON: {cause}")
+    _check_length(line, MAX_BYTES)
+    return line if plain else canonical_json(value)  # msgspec orders names by code point
 
 
 def parse_line(line: bytes) -> Any:
@@ -79,14 +81,13 @@ def is_plain(value: Any, depth: int, *, fractions: bool = False) -> bool:
 
 def parse_document(line: bytes, limit: int = MAX_BYTES, *, wrappers: int = 0) -> Any:
     """Return a value in any spacing that could be stored, inside `wrappers` more levels."""
-    if len(line) > limit:
-        _fail("too_large", f"longer than the limit of {limit:,} bytes")
+    _check_length(line, limit)
     try:
         value = json.loads(
             line.decode(),
             object_pairs_hook=_object,
             parse_int=_integer,
-            parse_float=lambda _: _fail("not_integer", "a number is not an integer"),
+            parse_float=lambda _: _not_integer(),
             parse_constant=lambda _: _fail("parse", "not JSON"),
         )
         _encode_sorted(value)  # refuses lone surrogates
@@ -100,6 +101,26 @@ def parse_document(line: bytes, limit: int = MAX_BYTES, *, wrappers: int = 0) ->
     if any(isinstance(item, (dict, list)) for item in level):
         _too_deep()
     return value
+
+
+def _check_length(line: bytes, limit: int) -> None:
+    if len(line) > limit:
+        _fail("too_large", f"longer than the limit of {limit:,} bytes")
+
+
+def _check_storable(value: Any, depth: int) -> None:
+    if isinstance(value, (dict, list, tuple)):
+        if depth == 0:
+            _too_deep()
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_storable(item, depth - 1)
+    elif isinstance(value, float):
+        _not_integer()
+    elif isinstance(value, int):
+        if abs(value) > MAX_INTEGER:
+            _out_of_range()
+    elif not (value is None or isinstance(value, str)):
+        _fail("parse", f"the entry is not JSON: it holds a value of type {type(value).__name__}")
 
 
 def _children(value: Any) -> Iterable[Any]:
@@ -117,8 +138,16 @@ def _integer(text: str) -> int:
     if text == "-0":
         _fail("not_integer", "-0 is not an integer")
     if len(text) > 17 or abs(int(text)) > MAX_INTEGER:
-        _fail("integer_range", "an integer is beyond 2^53-1")
+        _out_of_range()
     return int(text)
+
+
+def _not_integer() -> NoReturn:
+    _fail("not_integer", "a number is not an integer")
+
+
+def _out_of_range() -> NoReturn:
+    _fail("integer_range", "an integer is beyond 2^53-1")
 
 
 def _too_deep() -> NoReturn:

@@ -74,9 +74,10 @@ def check_signer(checkpoint: Checkpoint, keys: Keyring) -> None:
     if not allowed:
         message = f"key {signed[0][0].id} may not sign a checkpoint of this size"
         raise InvalidEntryError(message, reason="signer_not_allowed")
-    if all(key.is_revoked(checkpoint.size) for key, _ in allowed):
+    good = [(key, signature) for key, signature in allowed if not key.is_revoked(checkpoint.size)]
+    if not good:
         allowed[0][0].check_not_revoked(checkpoint.size)
-    if not all(signing.is_signed(key.public, sig, checkpoint.text) for key, sig in allowed):
+    if not all(signing.is_signed(key.public, sig, checkpoint.text) for key, sig in good):
         raise bad_checkpoint("its signature does not verify")
 
 

@@ -240,19 +240,9 @@ def _check_kind(entry: Entry) -> None:
         _invalid("every entry but the first has `prev`")
     if entry.group is not None and entry.seq != 1:
         _invalid("only the first entry can have `group`")
-    if entry.key is not None or entry.attestations:
-        _check_keys(entry)
-
-
-def _check_keys(entry: Entry) -> None:
     event = entry.key
     if isinstance(event, Certify) and (event.role == "session") != (event.not_after is not None):
         _invalid("a session key has `not_after`, and a stream key has none")
-    keys = [attestation.key for attestation in entry.attestations or ()]
-    if isinstance(event, (Certify, Rotate)):
-        keys.append(event.pub)
-    if not all(map(signing.is_point, keys)):
-        _invalid("not an Ed25519 public key")
 
 
 def _invalid(message: str) -> NoReturn:

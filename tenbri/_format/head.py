@@ -60,6 +60,8 @@ def check_head(head: Head, keys: Keyring) -> None:
     ):
         message = f"HEAD is signed by {key.id}, which was rotated out"
         raise InvalidEntryError(message, reason="signer_not_allowed")
+    if key.revoked_by <= head.seq:  # HEAD trails, and cannot know of a revocation past it
+        key.check_not_revoked(head.seq)
     body = msgspec.to_builtins(head)
     del body["sig"]
     if not signing.is_signed(key.public, raw(head.sig), signing.HEAD + canonical_json(body)):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tenbri.errors import InvalidEntryError
 
 from .entry import Certify, Entry, Revoke
-from .signing import fingerprint
+from .signing import fingerprint, is_point
 from .values import raw, stream_id
 
 
@@ -19,6 +19,8 @@ class Key(Struct, frozen=True):
     certified: int
     not_after: str | None = None
     revoked_from: int | None = None
+    revoked_by: int = 0
+    """The seq of the entry that set `revoked_from`."""
 
     @property
     def pub(self) -> str:
@@ -45,6 +47,8 @@ class Keyring(Struct, frozen=True):
     def from_genesis(cls, entry: Entry, pin: str | None) -> Keyring:
         """Check 4 for entry 1."""
         event = entry.key
+        if isinstance(event, Certify) and event.role == "stream":
+            _check_point(event.pub)
         if not (
             isinstance(event, Certify)
             and event.role == "stream"
@@ -95,18 +99,26 @@ class Keyring(Struct, frozen=True):
                 raise _bad_event(f"there is no key {event.id} to revoke")
             if key.id == self.current:
                 raise _bad_event("the current stream key cannot be revoked: rotate it first")
-            key = replace(key, revoked_from=min(event.start, key.revoked_from or event.start))
+            if key.is_revoked(event.start):
+                return self
+            key = replace(key, revoked_from=event.start, revoked_by=entry.seq)
             return replace(self, keys={**self.keys, key.id: key})
         public = raw(event.pub)
         if event.id in self.keys or any(key.public == public for key in self.keys.values()):
             raise _bad_event("a new key needs an unused id and an unused public key")
+        if isinstance(event, Certify) and event.role != "session":
+            raise _bad_event("only entry 1 certifies a stream key")
+        _check_point(event.pub)
         if not isinstance(event, Certify):
             key = Key(event.id, public, "stream", entry.seq)
             return replace(self, current=key.id, keys={**self.keys, key.id: key})
-        if event.role != "session":
-            raise _bad_event("only entry 1 certifies a stream key")
         key = Key(event.id, public, "session", entry.seq, event.not_after)
         return replace(self, keys={**self.keys, key.id: key})
+
+
+def _check_point(pub: str) -> None:
+    if not is_point(pub):
+        raise InvalidEntryError("`key.pub` is not an Ed25519 public key", reason="invalid_field")
 
 
 def _bad_event(message: str) -> InvalidEntryError:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+from functools import cache
 
 from nacl.signing import SigningKey
 
@@ -14,13 +15,21 @@ ABSENT = object()
 
 
 def dumps(value):
-    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode()
+    return json.dumps(_ordered(value), separators=(",", ":"), ensure_ascii=False).encode()
+
+
+def _ordered(value):
+    if isinstance(value, dict):
+        names = sorted(value, key=lambda name: name.encode("utf-16-be"))
+        return {name: _ordered(value[name]) for name in names}
+    return [_ordered(item) for item in value] if isinstance(value, list) else value
 
 
 def ulid(number):
     return f"01M5D0ZH9Y{number:016d}"
 
 
+@cache
 def signing_key(name):
     return SigningKey(hashlib.sha256(name.encode()).digest())
 
@@ -43,6 +52,16 @@ def root(leaves):
         return leaves[0]
     split = 1 << (len(leaves) - 1).bit_length() - 1
     return hashlib.sha256(b"\1" + root(leaves[:split]) + root(leaves[split:])).digest()
+
+
+def inclusion_path(index, leaves):
+    """RFC 9162, 2.1.3.1."""
+    if len(leaves) == 1:
+        return []
+    split = 1 << (len(leaves) - 1).bit_length() - 1
+    if index < split:
+        return [*inclusion_path(index, leaves[:split]), root(leaves[split:])]
+    return [*inclusion_path(index - split, leaves[split:]), root(leaves[:split])]
 
 
 class Forge:
@@ -81,9 +100,9 @@ class Forge:
         body = {k: v for k, v in self.body().items() if k not in ("seq", "prev", "signer")}
         self.add(attestations=[{"key": key, "sig": sign(signed_by, "attestation", body)}])
 
-    def key(self, signer="root", **event):
+    def key(self, signer="root", signed_by=None, **event):
         event = {name: value for name, value in event.items() if value is not ABSENT}
-        self.add(kind="key", signer=signer, key=event)
+        self.add(kind="key", signer=signer, signed_by=signed_by, key=event)
 
     def certify(self, name, **event):
         usual = {"op": "certify", "id": name, "pub": pub(name), "role": "session"}
@@ -131,14 +150,25 @@ class Forge:
     def batch(self, seq, content):
         self.files[f"batches/{seq:012d}.jsonl"] = content
 
-    def write(self, path):
-        """Store one entry a batch, then whatever `files` replaces (None deletes)."""
+    def regroup(self, *first_seqs):
+        """Store the entries so far in batches that begin at `first_seqs`."""
+        for seq in range(1, len(self.lines) + 1):
+            self.batch(seq, None)
+        for seq, end in zip(first_seqs, [*first_seqs[1:], len(self.lines) + 1], strict=True):
+            self.batch(seq, b"".join(line + b"\n" for line in self.lines[seq - 1 : end - 1]))
+        self.head["batch"] = first_seqs[-1]
+
+    def signed_head(self):
         seq = len(self.lines)
         head = {"v": 1, "stream": self.stream, "seq": seq, "hash": self.hash(), "batch": seq}
         head |= {"counter": 1, "signer": "s1", **self.head}
         head.setdefault("sig", sign(head["signer"], "head", head))
+        return head
+
+    def write(self, path):
+        """Store one entry a batch, then whatever `files` replaces (None deletes)."""
         files = {f"batches/{n:012d}.jsonl": line + b"\n" for n, line in enumerate(self.lines, 1)}
-        for name, content in {**files, "HEAD": dumps(head), **self.files}.items():
+        for name, content in {**files, "HEAD": dumps(self.signed_head()), **self.files}.items():
             if content is not None:
                 (path / name).parent.mkdir(parents=True, exist_ok=True)
                 (path / name).write_bytes(content)
