@@ -98,15 +98,16 @@ def _line(finding: Finding) -> str:
 
 def _gaps(report: CrosscheckReport) -> Iterator[str]:
     counted = [
-        (report.in_other_sessions, "call", "in other sessions of the stream (--all-sessions)"),
         (report.outside_window, "call", "outside --since and --until"),
         *(
             (n, "call", f"of {tool}, left unrecorded")
             for tool, n in report.unrecorded_tools.items()
         ),
         (report.not_tool_calls, "intent", "with no tool use id"),
-        (report.inputs_without_key, "input", "whose key is not at hand (--digest-key)"),
+        (report.inputs_without_key, "input", "whose key is erased, or not here (--digest-key)"),
         (report.inputs_uncertain, "input", "that the CLI may have normalised in an unknown way"),
         (report.inputs_rewritten, "input", "as changed by a hook or a callback"),
     ]
-    return (f"{count(number, noun)} {why}" for number, noun, why in counted if number)
+    if report.has_other_calls:
+        yield "the stream's calls in other sessions (--all-sessions)"
+    yield from (f"{count(number, noun)} {why}" for number, noun, why in counted if number)

@@ -19,7 +19,7 @@ from tenbri.errors import InvalidRequestError, NotFoundError
 
 from .digests import Digests
 from .endings import Ending
-from .recorded import Recorded, Records, attempts, collect
+from .recorded import Key, Recorded, Records, attempts
 from .spellings import present_name, spellings
 from .transcript_files import find_transcripts
 from .transcripts import Told, Transcripts
@@ -54,7 +54,8 @@ class CrosscheckReport(Struct):
     """They differ, but the CLI normalises that tool's input in ways that are not known here."""
     unrecorded_tools: dict[str, int] = {}
     """Calls that the stream lacks, of tools that were said not to be recorded."""
-    in_other_sessions: int = 0
+    has_other_calls: bool = False
+    """The stream has calls outside the given sessions. They are neither read nor counted."""
     outside_window: int = 0
     not_tool_calls: int = 0
     """Intents that name no tool use id, as those written by hand."""
@@ -81,8 +82,7 @@ def crosscheck(
     with closing(handle.view(progress)) as view:
         view.check()
         digests = Digests(handle, view, digest_keys)
-        records, others = collect(view.calls(Filters()))
-        check = _Check(records, digests, scope, CrosscheckReport(not_tool_calls=others))
+        check = _Check(Records(view, whole=scope.all_sessions), digests, scope)
         check.read(files)
         if not check.report.files:
             raise NotFoundError(f"no Claude Code transcript in {', '.join(paths)}")
@@ -92,10 +92,9 @@ def crosscheck(
 
 
 class _Check:
-    def __init__(
-        self, records: Records, digests: Digests, scope: Scope, report: CrosscheckReport
-    ) -> None:
-        self._records, self._digests, self._scope, self.report = records, digests, scope, report
+    def __init__(self, records: Records, digests: Digests, scope: Scope) -> None:
+        self._records, self._digests, self._scope = records, digests, scope
+        self.report = CrosscheckReport()
         self._transcripts = Transcripts(self._digest_input)
         self._pinned = lru_cache(64)(self._gather)  # a scripted model may use one id for every call
 
@@ -111,27 +110,34 @@ class _Check:
         self.report.sessions = len(self._transcripts.sessions)
 
     def compare(self) -> None:
-        told, sessions = self._told(), self._transcripts.sessions
-        for key in {**told, **self._records}:
+        told, sessions, records = self._told(), self._transcripts.sessions, self._records
+        for session in sorted(sessions):
+            records.read_session(session)
+        whole = self._scope.all_sessions
+        for key in {**told, **records.read}:
             calls = sorted(told.get(key, ()), key=lambda call: call.agent)
-            groups = attempts(self._records.get(key, []), len(calls))
+            groups = attempts(records.read.get(key, []), len(calls))
             for call, group in zip_longest(calls, groups):
-                last = group[-1] if group else None
-                if not any(self._is_in_window(side.time) for side in (call, last) if side):
-                    self.report.outside_window += 1
-                elif call is None and not (self._scope.all_sessions or key[0] in sessions):
-                    self.report.in_other_sessions += 1
-                else:
-                    tool, seq = (last.tool, last.seq) if last else (None, None)
-                    tool = call.tool or tool if call else tool
-                    where = (seq, call.file, call.line) if call else (seq, None, None)
-                    for kind, detail in self._judge(key[0] in sessions, call, group):
-                        self.report.findings.append(Finding(kind, detail, *key, tool, *where))
+                if call is not None or whole or key[0] in sessions:
+                    self._compare_call(key, call, group)
+        self.report.not_tool_calls = records.others
+        self.report.has_other_calls = not whole and records.has_beyond(sessions, told)
 
-    def _told(self) -> dict[tuple[str | None, str], list[Told]]:
+    def _compare_call(self, key: Key, call: Told | None, group: list[Recorded] | None) -> None:
+        last = group[-1] if group else None
+        if not any(self._is_in_window(side.time) for side in (call, last) if side):
+            self.report.outside_window += 1
+            return
+        tool = (call.tool if call else None) or (last.tool if last else None)
+        file, line = (call.file, call.line) if call else (None, None)
+        for kind, detail in self._judge(key[0] in self._transcripts.sessions, call, group):
+            finding = Finding(kind, detail, *key, tool, last.seq if last else None, file, line)
+            self.report.findings.append(finding)
+
+    def _told(self) -> dict[Key, list[Told]]:
         """Return the transcripts' calls by where the stream should have them, without copies."""
         calls = self._transcripts.calls()
-        told: dict[tuple[str | None, str], list[Told]] = defaultdict(list)
+        told: dict[Key, list[Told]] = defaultdict(list)
         seen = set()
         for call in sorted(calls, key=lambda call: call.origin is not None):
             key = self._key(call)
@@ -141,7 +147,7 @@ class _Check:
             seen.add((call.message, call.id))
         return told
 
-    def _key(self, call: Told) -> tuple[str | None, str]:
+    def _key(self, call: Told) -> Key:
         # An id alone is not enough: a session that was not recorded could reuse one.
         keys = [(session, call.id) for session in (call.session, call.origin, None)]
         if call.origin is None:
@@ -157,8 +163,8 @@ class _Check:
                 ours |= self._digests.of(subject, map(canonical_json, forms))
             call.agreeing = tuple(ours & digests)
 
-    def _gather(self, key: tuple[str | None, str]) -> tuple[set[str], set[str | None], set[str]]:
-        records = self._records[key]
+    def _gather(self, key: Key) -> tuple[set[str], set[str | None], set[str]]:
+        records = self._records.read[key]
         targets = {record.target for record in records if record.target}
         return targets, {each.subject for each in records}, {each.digest for each in records}
 

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import NoReturn
+
+import msgspec
 
 from tenbri import _files
 from tenbri._format.values import Json
@@ -40,13 +43,18 @@ def read_rows(path: str) -> Iterator[tuple[int, Json | None]]:
                 message = f"longer than the limit of {MAX_LINE_BYTES:,} bytes"
                 raise InvalidRequestError(f"{path}, line {number}: {message}")
             try:
-                text = line.decode("utf-8-sig")
-                if not text or text.isspace():
-                    continue
-                row = json.loads(text)  # unlike msgspec it takes lone surrogates, as the CLI does
+                row = _decode(line)
             except (ValueError, RecursionError):
                 row = None
-            yield number, row if isinstance(row, dict) else None
+            if row is not None or line.removeprefix(BOM_UTF8).strip():
+                yield number, row if isinstance(row, dict) else None
+
+
+def _decode(line: bytes) -> object:
+    try:
+        return msgspec.json.decode(line)
+    except ValueError:  # slower, but it takes lone surrogates, as the CLI does
+        return json.loads(line.decode("utf-8-sig"))
 
 
 def _under(folder: str) -> Iterator[str]:

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 import tenbri
+from tenbri._views import view
+from tenbri._views.rows import join_call
 
 from ..support.calls import record_call
 from .sessions import CALLS
@@ -99,7 +101,7 @@ def test_one_file_brings_its_subagents_and_says_what_it_left_out(case, cli):
     alone, whole = (cli(*case.command, case.file("main"), *x) for x in ([], ["--all-sessions"]))
 
     assert alone.code == 0 and f"{CALLS['main']} calls compared" in alone.out
-    assert "not compared: 2 calls in other sessions" in alone.out
+    assert "not compared: the stream's calls in other sessions" in alone.out
     assert whole.code == 1
 
 
@@ -268,3 +270,39 @@ def test_memory_does_not_grow_with_the_size_of_a_transcript(log):
     tracemalloc.stop()
 
     assert report.inputs_matched == 100 and peak < Path("big.jsonl").stat().st_size / 8
+
+
+def _transcribe(*use_ids):
+    with open("s.jsonl", "w") as file:
+        for use_id in use_ids:
+            use = {"type": "tool_use", "id": use_id, "name": "mcp__a__b", "input": {"n": 1}}
+            result = {"type": "tool_result", "tool_use_id": use_id}
+            file.write(_row("assistant", [use]) + _row("user", [result]))
+
+
+def test_one_transcript_does_not_read_the_other_sessions(log, monkeypatch):
+    record_call(log, "mcp__a__b", session="s", use_id="ours", arguments={"n": 1})
+    _transcribe("ours")
+    assert not log.crosscheck("s.jsonl").has_other_calls
+    other = {"kind": "decision", "phase": "intent", "principal": "agent:a", "action": "b"}
+    for _ in range(3000):
+        log.submit(other | {"ext": {"claude": {"session": "other"}}})
+    log.query(limit=1)
+    joined = []
+    monkeypatch.setattr(view, "join_call", lambda story: joined.append(1) or join_call(story))
+
+    report = log.crosscheck("s.jsonl")
+
+    assert (report.ok, report.inputs_matched, report.has_other_calls) == (True, 1, True)
+    assert 0 < len(joined) < 10
+
+
+@pytest.mark.parametrize("all_sessions", [False, True])
+def test_entries_that_name_no_session_are_found_by_their_tool_use_id(log, all_sessions):
+    record_call(log, "mcp__a__b", ext=None, use_id="ours", arguments={"n": 1})
+    _transcribe("ours", "unrecorded")
+
+    report = log.crosscheck("s.jsonl", all_sessions=all_sessions)
+
+    assert [finding.tool_use_id for finding in report.findings] == ["unrecorded"]
+    assert (report.inputs_matched, report.has_other_calls) == (1, False)
