@@ -30,6 +30,8 @@ def writing(path: str | None, mode: int = 0o666) -> Iterator[BinaryIO]:
     if path is None or path == "-":
         yield sys.stdout.buffer
         return
+    if not os.path.basename(path):
+        raise InvalidRequestError(f"expected the name of a file to write, not {path!r}")
     if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe
         with open(path, "wb") as file:
             yield file

@@ -13,7 +13,7 @@ from tenbri._handle import Handle
 from tenbri._log.committer import Committer
 from tenbri._log.reader import broken
 from tenbri._log.verifier import locate, newest_checkpoint
-from tenbri.errors import InvalidEntryError, NotFoundError
+from tenbri.errors import InvalidEntryError, InvalidRequestError, NotFoundError
 
 from .timestamps import check_authority, request_timestamp
 
@@ -65,11 +65,22 @@ def stamped(handle: Handle, note: bytes, tsa: str | None) -> Checkpoint:
 
 
 def parse_held(note: bytes | str | Checkpoint) -> bytes:
-    """Return a note as it was signed. An editor or a mail client may have changed its spacing."""
+    """Return a note as it was signed. An editor or a mail client may have changed its spacing.
+
+    What is no note at all is the holder's mistake, and says nothing of a stream or a receipt.
+    """
     held = note.note if isinstance(note, Checkpoint) else note
+    if not isinstance(held, (bytes, str)):
+        raise InvalidRequestError("a held checkpoint is a Checkpoint, or the text of its note")
     data = held.encode(errors="replace") if isinstance(held, str) else held
     lines = data.removeprefix(b"\xef\xbb\xbf").strip().split(b"\n")
-    return b"".join(line.strip() + b"\n" for line in lines)
+    data = b"".join(line.strip() + b"\n" for line in lines)
+    try:
+        parse_checkpoint(data)
+    except InvalidEntryError as error:
+        message = f"{error}; give a note as `tenbri checkpoint` wrote it"
+        raise InvalidRequestError(message, reason=error.reason) from None
+    return data
 
 
 def read_stored(view: View, size: int) -> bytes | None:

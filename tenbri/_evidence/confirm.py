@@ -16,7 +16,7 @@ from tenbri._handle import Handle
 from tenbri._views.rows import Call, join_call
 from tenbri.errors import InvalidRequestError, NotFoundError
 
-from .digests import Digests, parse_exports, whose
+from .digests import Digests, keys_in, parse_exports, whose
 from .stories import TOOL_INPUT, TOOL_OUTPUT, pinned, whole_story
 
 NOT_GIVEN: Any = object()
@@ -35,33 +35,32 @@ class Confirmation(Struct, frozen=True):
 
 
 class Claim(Struct, frozen=True):
-    """That `content` was a call's input, or its output."""
+    """That `value` was a call's input, or its output: bytes as they are, or else a JSON value."""
 
     part: Literal["input", "output"]
-    content: bytes
+    value: object
 
-    def pinned_in(self, call: Call) -> tuple[Json, list[str]]:
-        """Return the entry of `call` that can settle it, and that entry's digests."""
+    def pinned_in(self, call: Call) -> tuple[Json, list[Json]]:
+        """Return the entry of `call` that can settle it, and the inputs of that entry that do."""
         ref, phase = (TOOL_INPUT, "intent") if self.part == "input" else (TOOL_OUTPUT, "outcome")
         holder = next((each for each in call.entries if each.get("phase") == phase), {})
         # An entry written by hand may call its inputs anything.
         if not (items := pinned(holder, ref) or holder.get("inputs")):
             raise NotFoundError(f"call {call.seq} ({call.status}) has no digest of its {self.part}")
-        return holder, [item["digest"] for item in items]
+        return holder, items
 
-    def holds(self, digests: list[str], keys: list[bytes]) -> bool:
-        ours = [secrecy.digest(key, self.content) for key in keys]
-        return any(hmac.compare_digest(one, other) for one in ours for other in digests)
+    def holds(self, items: list[Json], keys: list[bytes]) -> bool:
+        value = self.value
+        forms = [value if isinstance(value, bytes) else canonical_json(value)]
+        if isinstance(value, str) and items[0]["ref"] not in (TOOL_INPUT, TOOL_OUTPUT):
+            forms.append(value.encode(errors="surrogatepass"))  # as `Tenbri.digest` takes text
+        ours = [secrecy.digest(key, form) for key in keys for form in forms]
+        return any(hmac.compare_digest(one, item["digest"]) for one in ours for item in items)
 
 
 def parse_claims(sent: object, got: object) -> list[Claim]:
-    """Bytes are taken as they are, and anything else as a JSON value."""
-    given: dict[Literal["input", "output"], object] = {"input": sent, "output": got}
-    return [
-        Claim(part, value if isinstance(value, bytes) else canonical_json(value))
-        for part, value in given.items()
-        if value is not NOT_GIVEN
-    ]
+    claims = Claim("input", sent), Claim("output", got)
+    return [claim for claim in claims if claim.value is not NOT_GIVEN]
 
 
 def confirm(
@@ -72,9 +71,9 @@ def confirm(
         if story[0].entry["kind"] != "decision":
             raise InvalidRequestError(f"entry {story[0].seq} is not part of a call")
         call, keys = join_call(story), Digests(handle, view, digest_keys)
-        holder, digests = claim.pinned_in(call)
+        holder, items = claim.pinned_in(call)
         subject, seq = holder.get("subject"), holder["seq"]
-        matches = claim.holds(digests, keys.keys(subject))
+        matches = claim.holds(items, keys.keys(subject))
         if not matches and (why := keys.why_blind(subject, seq)):
             raise NotFoundError(f"cannot tell: {why}")
     return Confirmation(matches, seq, call)
@@ -85,8 +84,8 @@ def confirm_in_receipt(
 ) -> Confirmation:
     if len(calls) != 1:
         raise InvalidRequestError(f"confirming takes a receipt of one call, not of {len(calls)}")
-    holder, digests = claim.pinned_in(calls[0])
+    holder, items = claim.pinned_in(calls[0])
     subject = holder.get("subject")
-    if not (keys := parse_exports(digest_keys, calls[0].stream).get(subject)):
+    if not (keys := keys_in(parse_exports(digest_keys, calls[0].stream).get(subject, []))):
         raise NotFoundError(f"cannot tell: no digest key of {whose(subject)} was given")
-    return Confirmation(claim.holds(digests, keys), holder["seq"], calls[0])
+    return Confirmation(claim.holds(items, keys), holder["seq"], calls[0])

@@ -9,7 +9,6 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from tenbri._format import merkle, names
-from tenbri._format.checkpoint import parse_checkpoint
 from tenbri._format.receipt import check_receipt, encode_receipt
 from tenbri._handle import Handle
 from tenbri._views.rows import Match
@@ -28,8 +27,6 @@ _SIZE = re.compile(r"[a-z]+/([0-9]{12,16})\.(?:note|tsr)")
 def make_receipt(handle: Handle, entry: int | str, held: bytes | None, tsa: str | None) -> bytes:
     if tsa is not None:
         check_authority(tsa)
-    if held is not None:
-        parse_checkpoint(held)  # a wrong file is not the stream's fault
     with closing(handle.view()) as view:
         story = whole_story(view, entry)
         if (note := held or _covering(view, story[-1].seq)) is not None:

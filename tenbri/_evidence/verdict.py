@@ -14,7 +14,7 @@ from tenbri._format.values import Json, parse_pin
 from tenbri._log.reader import broken
 from tenbri._log.verifier import Broken
 from tenbri._views.rows import Call, Match, claude_text, join_call
-from tenbri.errors import InvalidEntryError, StreamBrokenError
+from tenbri.errors import InvalidEntryError, InvalidRequestError, StreamBrokenError
 
 from .checkpoints import Checkpoint, parse_held
 from .confirm import NOT_GIVEN, Claim, confirm_in_receipt, parse_claims
@@ -61,14 +61,17 @@ def verify_receipt(
     """
     pin = None if key is None else parse_pin(key)
     roots = None if tsa_roots is None else parse_roots(tsa_roots)
+    held = None if checkpoint is None else parse_checkpoint(parse_held(checkpoint))
+    if not isinstance(receipt, (bytes, str)):
+        raise InvalidRequestError("a receipt is bytes or text: the content of its file")
     data = receipt.encode(errors="surrogatepass") if isinstance(receipt, str) else receipt
     try:
         shown = check_receipt(data.removeprefix(b"\xef\xbb\xbf"), pin)
         note = shown.checkpoint
         calls, others = _sort(shown.entries, "verified" if pin else "unpinned")
         try:
-            if checkpoint is not None:
-                _check_same(note, parse_checkpoint(parse_held(checkpoint)))
+            if held is not None:
+                _check_same(note, held)
             times = [check_timestamp(t, note.text, roots) for t in shown.tokens] if roots else []
         except InvalidEntryError as error:
             raise broken(note.size, error) from None

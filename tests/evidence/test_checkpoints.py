@@ -117,8 +117,6 @@ def _certified_later(forge):
         ("signer_not_allowed", _certified_later),
         ("key_revoked", _revoked),
         ("bad_checkpoint", lambda forge: forge.note(signed_by="stranger")),
-        ("bad_checkpoint", lambda forge: forge.note().replace("—", "-")),
-        ("bad_checkpoint", lambda forge: ""),
         ("fork", lambda forge: forge.note(tree=bytes(32))),
     ],
 )
@@ -131,3 +129,36 @@ def test_each_fault_of_a_held_checkpoint_has_its_code(tmp_path, code, held):
     with pytest.raises(tenbri.TenbriError) as refused:
         log.receipt(1, checkpoint=note)
     assert refused.value.reason == code
+
+
+@pytest.mark.parametrize("spoil", [lambda note: note.replace("—", "-"), lambda _: "", repr])
+def test_a_file_that_is_no_checkpoint_is_not_held_against_the_stream(log, cli, spoil):
+    record_call(log)
+    Path("receipt").write_bytes(log.receipt(3))
+    Path("held").write_text(spoil(log.checkpoint().note))
+
+    for command in (
+        ["verify", log.url],
+        ["receipt", "create", log.url, "--entry", 3],
+        ["receipt", "verify", "receipt"],
+    ):
+        done = cli(*command, "--key", log.fingerprint, "--checkpoint", "held")
+        assert (done.code, done.out) == (2, "") and "checkpoint is not valid" in done.err
+    with pytest.raises(tenbri.InvalidRequestError) as refused:
+        log.verify(checkpoints=[Path("held").read_bytes()])
+    assert refused.value.reason == "bad_checkpoint"
+
+
+def test_a_path_in_place_of_its_content_is_named(log):
+    with pytest.raises(tenbri.InvalidRequestError, match="text of its note"):
+        log.verify(checkpoints=[Path("held")])
+    with pytest.raises(tenbri.InvalidRequestError, match="content of its file"):
+        tenbri.verify_receipt(Path("receipt"))
+
+
+@pytest.mark.parametrize("out", ["", "notes/"])
+def test_out_must_name_a_file(log, cli, out):
+    done = cli("checkpoint", log.url, "--out", out)
+
+    assert done.code == 2 and "name of a file" in done.err
+    assert not Path("notes").exists()

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 import tenbri
 
 from ..support.calls import record_call
+from .streams import keys_folder
 
 SENT = {"charge": "ch_123", "amount_eur": 30, "note": "zoë"}
 
@@ -142,3 +144,34 @@ def test_a_wrong_key_file_or_entry_is_named(log, confirm):
     assert "not a digest key" in confirm("{}", "--digest-key", "claim.json").err
     assert "not part of a call" in confirm("{}", entry=1).err
     assert "either --input" in confirm("{}", "--output", "claim.json").err
+
+
+def test_a_key_from_before_an_erasure_is_never_a_mismatch(opener):
+    log = opener()
+    record_call(log, subject="zoe", arguments=SENT)
+    old = log.export_digest_key("zoe")
+    shutil.copytree(keys_folder(log).parent, "backup")
+    log.erase("zoe", reason="ticket:1")
+    returned = record_call(log, subject="zoe", arguments=SENT)["id"]
+    new = log.export_digest_key("zoe")
+    log.rotate_data_key("zoe")
+    rotated = record_call(log, subject="zoe", arguments=SENT)["id"]
+
+    with pytest.raises(tenbri.NotFoundError, match="from before entry 5 erased it"):
+        log.confirm(returned, input=SENT, digest_keys=[old])
+    with pytest.raises(tenbri.NotFoundError, match="from before entry 5 erased it"):
+        opener(keys="backup", read_only=True).confirm(returned, input=SENT)
+    with pytest.raises(tenbri.NotFoundError, match="newer key"):
+        log.confirm(rotated, input=SENT, digest_keys=[old, new])
+    for keys in ([], [new], [old, new]):
+        assert log.confirm(returned, input=SENT, digest_keys=keys)
+        assert not log.confirm(returned, input={}, digest_keys=keys)
+
+
+def test_text_that_was_digested_by_hand_is_confirmed(log, confirm):
+    ticket = {"ref": "ticket", "version": "1", "digest": log.digest("charged twice")}
+    log.intent(principal="agent:support", action="issue_refund", inputs=[ticket])
+
+    assert log.confirm(3, input="charged twice") and log.confirm(3, input=b"charged twice")
+    assert not log.confirm(3, input="charged once")
+    assert confirm('"charged twice"').code == 0
