@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from tenbri._evidence.data_keys import check_erasure
+from tenbri._evidence.data_keys import check_erasure, other_holders
 from tenbri._stream import Tenbri
 
 from .evidence_options import ask_first, yes_option
@@ -20,6 +20,8 @@ from .output import count, say, warn
 @yes_option
 def command(log: Tenbri, subject: str, reason: str, by: str | None, yes: bool) -> None:
     """Destroy a subject's keys for good, and record that it was done."""
+    for stream in other_holders(log._handle, subject):
+        warn(f"stream {stream} has its own key of {subject!r}: erase it there too")
     check_erasure(log._handle, subject, reason, by)
     if not yes:
         warn(

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import json
+
 import click
 from msgspec.structs import asdict
 
 from tenbri._evidence.verdict import ReceiptReport, verify_receipt
 from tenbri._format.receipt import MAX_RECEIPT_BYTES
 from tenbri._stream import Tenbri
+from tenbri._views.text import json_line
 
 from .claims import input_option, output_file_option, read_claims
 from .evidence_options import (
@@ -40,7 +43,9 @@ def create(log: Tenbri, entry: str, out: str | None, held: str | None, tsa: str 
     """Write a receipt for a call: its intent, approval and outcome, and no other call."""
     index_first(log)
     with writing(out) as file:
-        file.write(log.receipt(entry, checkpoint=held, tsa=tsa))
+        receipt = log.receipt(entry, checkpoint=held, tsa=tsa)
+        # Canonical JSON leaves some controls bare. Escaped, it is still the same receipt.
+        file.write(json_line(json.loads(receipt)) if file.isatty() else receipt)
     if out not in (None, "-"):
         warn(f"receipt saved as {out}; it verifies against the pin {log.fingerprint}")
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import getpass
 from contextlib import closing
+from glob import glob
 
 from tenbri._format.values import Json, parse_principal
 from tenbri._handle import Handle
+from tenbri._keys.data import DataKeys
 from tenbri._views.filters import parse_filters
 from tenbri.errors import InvalidRequestError, NotFoundError, TenbriError
 
@@ -43,6 +45,13 @@ def erase(handle: Handle, subject: str, reason: str, by: str | None) -> Json:
         advice = "the keys are destroyed, but that may not be recorded: erase again"
         error.args = (f"{error}; {advice}",)
         raise
+
+
+def other_holders(handle: Handle, subject: str) -> list[str]:
+    """Return the other streams that have a key of `subject` in the same keys directory."""
+    streams = [name.replace("-", ":") for name in glob("tnb1-*", root_dir=handle.home.path)]
+    others = sorted(set(streams) - {handle.id})
+    return [each for each in others if DataKeys(handle.home.folder(each), each).holds(subject)]
 
 
 def start_epoch(handle: Handle, subject: str | None, by: str | None) -> Json:

@@ -74,11 +74,13 @@ def voided_by(handle: Handle, key_id: str, start: int | None) -> list[int]:
         if key.id == ring.current:
             message = f"{key.id} is the current stream key: rotate it first, then revoke it"
             raise InvalidRequestError(message)
-        if start is None:
-            return []
-        if type(start) is not int or not 1 <= start <= view.length + 1:
-            raise InvalidRequestError(f"a revocation begins at a seq from 1 to {view.length + 1}")
-        return view.signed_by(key.certified, start)
+        end = view.length + 1
+        first = end if start is None else start
+        if type(first) is not int or not 1 <= first <= end:
+            raise InvalidRequestError(f"a revocation begins at a seq from 1 to {end}")
+        if key.is_revoked(first):
+            raise InvalidRequestError(f"{key.id} is already revoked from entry {key.revoked_from}")
+        return view.signed_by(key.certified, first)
 
 
 def revoke(handle: Handle, key_id: str, start: int | None, void: bool) -> Json:

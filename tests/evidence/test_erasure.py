@@ -164,3 +164,19 @@ def test_an_erasure_that_was_cut_short_can_be_finished(log, cut_short, destroyed
     note = log.erase("zoe", reason="t:1")
 
     assert note["ext"] == {"tenbri": {"keys_destroyed": destroyed}} and not key.exists()
+
+
+def test_it_names_the_other_streams_that_hold_a_key_of_the_subject(log, cli):
+    record_call(log, subject="zoe")
+    with (
+        tenbri.Tenbri.open("earlier", create=True) as earlier,
+        tenbri.Tenbri.open("unrelated", create=True) as unrelated,
+    ):
+        record_call(earlier, subject="zoe")
+        record_call(unrelated, subject="ann")
+
+    done = cli("erase", log.url, "--subject", "zoe", "--reason", "ticket:1", "--yes")
+
+    assert done.code == 0 and f"stream {earlier.id} has its own key of 'zoe'" in done.err
+    assert unrelated.id not in done.err and log.id not in done.err
+    assert earlier.has_key("zoe")

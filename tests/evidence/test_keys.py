@@ -211,3 +211,37 @@ def test_the_peer_verifies_after_rotation_capture_erasure_and_revocation(log, pe
     log.revoke_key(last["signer"], start=last["seq"], void=True)
 
     assert peer.verify(log.url, log.fingerprint)["broken"] == [last["seq"], "key_revoked"]
+
+
+def test_a_key_is_revoked_again_only_from_further_back(log, cli):
+    record_call(log)
+    session = log.list_keys()[1].id
+    log.revoke_key(session)
+
+    again = cli("keys", "revoke", log.url, session, "--yes")
+
+    assert again.code == 2 and "already revoked from entry 5" in again.err
+    assert log.voided_by(session, start=4) == [4]
+
+
+def test_a_stream_that_the_peer_wrote_gives_evidence_and_is_handed_back(peer, tmp_path):
+    places = {"location": tmp_path / "audit", "keys": tmp_path / "keys"}
+    write = """
+log = tenbri.init(location, keys=keys, agent="agent:a")
+pinned = {"ref": "claude:tool_input", "version": "u", "digest": log.digest(b"[1]", subject="zoe")}
+intent = log.intent(principal="agent:a", action={"type": "x"}, subject="zoe", inputs=[pinned])
+log.outcome(intent, "ok")
+log.close()
+"""
+    peer.run(write, **places)
+
+    with tenbri.Tenbri.open(**places) as log:
+        held, keys = log.checkpoint(), [log.export_digest_key("zoe")]
+        receipt = log.receipt(3, checkpoint=held)
+        log.rotate_signing_key()
+        log.erase("zoe", reason="ticket:1")
+    peer.run(write, **places)
+
+    assert tenbri.verify_receipt(receipt, log.fingerprint, input=[1], digest_keys=keys).ok
+    assert log.verify(log.fingerprint, checkpoints=[held]).ok
+    assert log.confirm(log.calls()[-1].id, input=[1])

@@ -1,5 +1,7 @@
 import json
+import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import anyio
@@ -8,6 +10,7 @@ import pytest
 import tenbri
 
 from ..support.calls import record_call
+from ..support.command import TENBRI
 from .streams import copy_of
 
 
@@ -176,3 +179,17 @@ def test_the_async_stream_has_the_same_methods(log, backend):
     receipt, confirmed, held = anyio.run(main, backend=backend)
 
     assert confirmed and tenbri.verify_receipt(receipt, log.fingerprint, checkpoint=held).ok
+
+
+def test_a_receipt_printed_on_a_terminal_has_no_bare_control_and_verifies(log):
+    target = "a\x9b2J\u202e"
+    record_call(log, target=target)
+    screen, terminal = os.openpty()
+    command = [*TENBRI, "receipt", "create", log.url, "--entry", "3"]
+
+    with subprocess.Popen(command, stdout=terminal), open(screen, "rb") as reader:
+        os.close(terminal)
+        shown = reader.readline().decode()
+
+    assert shown.rstrip().isprintable()
+    assert tenbri.verify_receipt(shown, log.fingerprint).calls[0].target == target
