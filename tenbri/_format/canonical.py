@@ -6,6 +6,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any, NoReturn
 
 import msgspec
@@ -37,16 +38,13 @@ def canonical_json(value: Any) -> bytes:
 
 def encode_line(value: Any) -> bytes:
     """Return `value` as a stored line. Refuse what a line cannot hold, rather than convert it."""
-    plain = is_plain(value, MAX_DEPTH)
-    if not plain:
-        _check_storable(value, MAX_DEPTH)
+    _check_storable([value], MAX_DEPTH + 1, MAX_BYTES)
     try:
         line = _encode_sorted(value)
     except (TypeError, ValueError) as error:
         cause = "a lone surrogate" if isinstance(error, UnicodeError) else error
         _fail("parse", f"the entry is not JSON: {cause}")
-    _check_length(line, MAX_BYTES)
-    return line if plain else canonical_json(value)  # msgspec orders names by code point
+    return line if line.isascii() else canonical_json(value)  # msgspec orders names by code point
 
 
 def parse_line(line: bytes) -> Any:
@@ -81,7 +79,8 @@ def is_plain(value: Any, depth: int, *, fractions: bool = False) -> bool:
 
 def parse_document(line: bytes, limit: int = MAX_BYTES, *, wrappers: int = 0) -> Any:
     """Return a value in any spacing that could be stored, inside `wrappers` more levels."""
-    _check_length(line, limit)
+    if len(line) > limit:
+        _too_large(limit)
     try:
         value = json.loads(
             line.decode(),
@@ -103,24 +102,26 @@ def parse_document(line: bytes, limit: int = MAX_BYTES, *, wrappers: int = 0) ->
     return value
 
 
-def _check_length(line: bytes, limit: int) -> None:
-    if len(line) > limit:
-        _fail("too_large", f"longer than the limit of {limit:,} bytes")
-
-
-def _check_storable(value: Any, depth: int) -> None:
-    if isinstance(value, (dict, list, tuple)):
-        if depth == 0:
-            _too_deep()
-        for item in value.values() if isinstance(value, dict) else value:
-            _check_storable(item, depth - 1)
-    elif isinstance(value, float):
-        _not_integer()
-    elif isinstance(value, int):
-        if abs(value) > MAX_INTEGER:
-            _out_of_range()
-    elif not (value is None or isinstance(value, str)):
-        _fail("parse", f"the entry is not JSON: it holds a value of type {type(value).__name__}")
+def _check_storable(parent: Any, depth: int, room: int) -> int:
+    """Return what `parent` leaves of `room`, at most. Nothing huge gets as far as the encoder."""
+    if depth == 0:
+        _too_deep()
+    room -= len(parent)
+    for item in chain(parent, parent.values()) if isinstance(parent, dict) else parent:
+        if isinstance(item, str):
+            room -= len(item)
+        elif isinstance(item, (dict, list, tuple)):
+            room = _check_storable(item, depth - 1, room)
+        elif isinstance(item, int):
+            if abs(item) > MAX_INTEGER:
+                _out_of_range()
+        elif isinstance(item, float):
+            _not_integer()
+        elif item is not None:
+            _fail("parse", f"the entry is not JSON: it holds a value of type {type(item).__name__}")
+        if room < 0:
+            _too_large(MAX_BYTES)
+    return room
 
 
 def _children(value: Any) -> Iterable[Any]:
@@ -148,6 +149,10 @@ def _not_integer() -> NoReturn:
 
 def _out_of_range() -> NoReturn:
     _fail("integer_range", "an integer is beyond 2^53-1")
+
+
+def _too_large(limit: int) -> NoReturn:
+    _fail("too_large", f"longer than the limit of {limit:,} bytes")
 
 
 def _too_deep() -> NoReturn:
