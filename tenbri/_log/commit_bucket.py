@@ -64,7 +64,6 @@ class Turns:
 
 
 class BucketCommitter(Committer):
-    _prepared = False
     _turns: Turns | None = None
     _sealing: threading.Thread | None = None
     _alarm: StreamBrokenError | None = None
@@ -72,9 +71,8 @@ class BucketCommitter(Committer):
     """The batch on which the commits since the last seal were built."""
 
     def prepare(self) -> None:
-        if not self._prepared and isinstance(self.store, BucketStore):
+        if isinstance(self.store, BucketStore):
             self.store.check_conditions()
-        self._prepared = True
 
     def _commit(self, writes: list[Write], renew: bool) -> list[bytes | TenbriError]:
         self.prepare()
@@ -86,6 +84,11 @@ class BucketCommitter(Committer):
             ledger = self.ledger()
             records, answers = self._composer.compose(ledger, writes, renew=renew)
             if not records:
+                # With no put to lose, only a reading shows whether a refusal is out of date.
+                seq = ledger.reader.chain.seq
+                is_refused = any(isinstance(answer, TenbriError) for answer in answers)
+                if is_refused and self._catch_up().reader.chain.seq != seq:
+                    continue
                 return answers
             batch, under = records[0].entry.seq, ledger.reader.batch
             data = self._pack(ledger, records, batch, 0)

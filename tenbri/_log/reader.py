@@ -157,10 +157,9 @@ class Reader:
         if forged is not None:
             message = "the signature does not verify"
             fault = StreamBrokenError(message, reason="bad_signature", seq=forged)
-        elif fault is None and floor is not None and first <= floor.seq < first + len(chunk):
-            if format_hash(chunk[floor.seq - first].digest) != floor.hash:
-                message = "it is not the entry that this machine saw there"
-                fault = StreamBrokenError(message, reason="fork", seq=floor.seq)
+        elif fault is None and floor is not None and _contradicts(chunk, floor):
+            message = "it is not the entry that this machine saw there"
+            fault = StreamBrokenError(message, reason="fork", seq=floor.seq)
         if fault is not None:
             del chunk[max(fault.seq - first, 0) :]
         if chunk:
@@ -261,6 +260,11 @@ def broken(seq: int, error: InvalidEntryError) -> StreamBrokenError:
 
 def _bad_batch(seq: int, rule: str) -> StreamBrokenError:
     return StreamBrokenError(rule, reason="bad_batch", seq=seq)
+
+
+def _contradicts(chunk: list[Record], floor: Floor) -> bool:
+    at = floor.seq - chunk[0].entry.seq
+    return 0 <= at < len(chunk) and format_hash(chunk[at].digest) != floor.hash
 
 
 def _has_no_line(piece: bytes) -> bool:

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from tenbri.errors import InvalidRequestError, StoreRefusedError
 
+from .prefetch import prefetch
+
 if TYPE_CHECKING:
     from .s3_client import Client
 
@@ -22,6 +24,7 @@ class BucketStore:
     """A `Store` at `s3://bucket/prefix` or `r2://bucket/prefix`. Credentials come from boto3."""
 
     durability = "replicated"
+    _is_checked = False
 
     def __init__(
         self,
@@ -82,17 +85,22 @@ class BucketStore:
 
     def check_conditions(self) -> None:
         """Refuse a server that ignores conditional writes, on which writers would erase entries."""
+        if self._is_checked:
+            return
         probes: dict[str, Callable[[], bool]] = {
-            "If-None-Match": lambda: self._put(".probe-create", b"probe", IfNoneMatch="*"),
+            "If-None-Match": lambda: self.create(".probe-create", b"probe"),
             "If-Match": lambda: self._put(".probe-replace", b"probe", IfMatch=f'"{"0" * 32}"'),
         }
-        for header, probe in probes.items():
-            # The first may succeed because the object is missing. The second has no such excuse.
-            if probe() and probe():
+        self._client.get()  # or each thread would make one
+        # The first may succeed because the object is missing. The second has no such excuse.
+        verdicts = prefetch(lambda probe: probe() and probe(), probes.values())
+        for header, is_ignored in zip(probes, verdicts, strict=True):
+            if is_ignored:
                 raise StoreRefusedError(
                     f"cannot write {self.url}: the server ignores conditional writes ({header}), "
                     "so one writer could overwrite another's entries. Use S3, R2 or MinIO"
                 )
+        self._is_checked = True
 
     def _place(self, prefix: str) -> None:
         self._prefix = prefix
@@ -111,6 +119,8 @@ class BucketStore:
             return True
 
         answers = {"PreconditionFailed": False, "NoSuchKey": False}
+        if "IfNoneMatch" in condition:  # under a bucket lock, R2's word for a name that is taken
+            answers["ObjectLockedByBucketPolicy"] = False
         return self._client.call(f"write {self.url}/{name}", put, answers)
 
     def _pages(self, **query: str) -> Iterator[dict[str, Any]]:

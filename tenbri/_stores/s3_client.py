@@ -29,6 +29,7 @@ _CAUSES = {
     "Unauthorized": "the credentials were not accepted",
     "AccessDenied": "access is denied to these credentials",
     "NotImplemented": "the server does not implement conditional writes",
+    "ObjectLockedByBucketPolicy": "a bucket lock covers it, and it must stay replaceable",
 }
 
 
@@ -60,8 +61,8 @@ class Client:
                 if code in answers:
                     return answers[code]
                 cause = f"{_CAUSES.get(code, 'the server refused')} ({status} {code})"
-                passing = status in (409, 429) or code == "RequestTimeout"
-                passing |= status >= 500 and status != 501
+                passing = status in (409, 429) or status >= 500 or code == "RequestTimeout"
+                passing &= code not in _CAUSES
                 maybe_applied |= passing
             except _NEVER_SENT:
                 cause, passing = f"cannot connect to {_host(client)}", True

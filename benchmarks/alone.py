@@ -1,0 +1,102 @@
+"""How this implementation's costs grow with the stream. The peer has no command to compare."""
+
+import json
+import shutil
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+from .bench import fresh, header, in_turn, megabytes, row, run, spell
+
+SIZES = (10, 100_000, 1_000_000)
+TENBRI = str(Path(sys.executable).with_name("tenbri"))
+SCHEMA = '[actions.issue_refund]\ntarget = "stripe:{charge}"\ninputs = ["claude:tool_input"]\n'
+
+
+@cache
+def _written(entries):
+    stream = fresh()
+    return stream, run("ours", "sessions", stream=stream, entries=entries, digests=True)
+
+
+def _cell(seconds, peak):
+    return f"{spell(seconds)} / {megabytes(peak)}"
+
+
+def scale():
+    header("In one process (median / peak memory)", *(f"{size:,} entries" for size in SIZES))
+    row("writing them", *(_cell(_written(n)[1]["times"][0], _written(n)[1]["peak"]) for n in SIZES))
+
+    def line(work, rounds, measure):
+        samples = in_turn(rounds, lambda n: measure(_written(n)[0], _written(n)[1]["pin"]), SIZES)
+        row(work, *(_cell(sample.median, sample.peak) for sample in samples))
+
+    line("`init()` and a first write", 9, lambda at, _: run("ours", "first_write", stream=at))
+    line("`verify`", 1, lambda at, pin: run("ours", "verify", stream=at, pin=pin))
+    for size in SIZES:
+        _tenbri("tail", _written(size)[0], "--no-follow")
+    line("a selective query", 3, lambda at, pin: run("ours", "query", stream=at, pin=pin, count=50))
+
+
+def commands():
+    header("Whole command (median / peak memory)", *(f"{size:,} entries" for size in SIZES))
+    Path("schema.toml").write_text(SCHEMA)
+    Path("input.json").write_text('{"charge": "ch_0"}')
+    shutil.rmtree(".cache", ignore_errors=True)
+
+    def line(words, rounds=5, work=None):
+        def measure(size):
+            stream, written = _written(size)
+            names = {"STREAM": stream, "RECEIPT": f"receipt-{size}", "TRANSCRIPT": f"told-{size}"}
+            return _tenbri(*(names.get(w, w) for w in words.split()), "--key", written["pin"])
+
+        samples = in_turn(rounds, measure, SIZES)
+        row(work or f"`{words}`", *(_cell(sample.median, sample.peak) for sample in samples))
+
+    line("calls STREAM --target stripe:ch_3", 1, "the first query, which builds the index")
+    line("calls STREAM --target stripe:ch_3")
+    line("calls STREAM --session session-0 --status ok")
+    line("show STREAM 3")
+    line("tail STREAM --no-follow")
+    line("checkpoint STREAM")
+    line("receipt create STREAM --entry 3 --out RECEIPT")
+    line("receipt verify RECEIPT")
+    line("confirm STREAM 3 --input input.json")
+    line("verify STREAM --quick", 1)
+    line("schema check STREAM --schema schema.toml", 1)
+    line("export STREAM --format csv --out out", 1)
+    line("export STREAM --format parquet --out out", 1)
+    for size in SIZES:
+        _write_transcript(f"told-{size}", size // 2)
+    line("crosscheck STREAM TRANSCRIPT", 1)
+    line("report STREAM --out out", 1)
+
+
+def _tenbri(*arguments):
+    # A small parent, because a child's peak counts the process that it was forked from.
+    timer = (
+        "import os, sys, time; began = time.perf_counter();"
+        "_, code, used = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0);"
+        "print('', code, time.perf_counter() - began, used.ru_maxrss)"
+    )
+    done = subprocess.run([sys.executable, "-Sc", timer, TENBRI, *arguments], capture_output=True)
+    code, seconds, peak = done.stdout.split()[-3:]
+    assert code == b"0", (arguments, done.stdout[-500:], done.stderr)
+    return {
+        "times": [float(seconds)],
+        "peak": int(peak) * (1 if sys.platform == "darwin" else 1024),
+    }
+
+
+def _write_transcript(path, calls):
+    """The least that the CLI would have written for the calls of `work.sessions`."""
+    with open(path, "w") as file:
+        for number in range(calls):
+            use = {"type": "tool_use", "id": f"toolu_{number}", "name": "issue_refund"}
+            use["input"] = {"charge": f"ch_{number}"}
+            result = {"type": "tool_result", "tool_use_id": use["id"], "content": "refunded"}
+            for kind, block in (("assistant", use), ("user", result)):
+                message = {"id": f"msg_{number}", "content": [block]}
+                told = {"type": kind, "sessionId": f"session-{number // 50}", "message": message}
+                print(json.dumps(told), file=file)

@@ -1,0 +1,177 @@
+"""The work that is timed: `python work.py NAME JSON`, under either implementation's interpreter.
+
+It uses only what both have, and prints its measurements as JSON. Times are in seconds.
+"""
+
+import asyncio
+import json
+import os
+import resource
+import sys
+from itertools import pairwise
+from time import perf_counter
+
+import tenbri
+
+AGENT = {"kind": "agent", "id": "support"}
+
+
+def refund(number, digest=None):
+    digest = digest or f"hmac-sha256:{number:064x}"
+    return {
+        "principal": AGENT,
+        "action": {"type": "issue_refund", "target": f"stripe:ch_{number}"},
+        "rule": {"ref": "policy:refund", "version": str(number // 5000), "result": "allow"},
+        "inputs": [{"ref": "claude:tool_input", "version": f"toolu_{number}", "digest": digest}],
+        "ext": {"claude": {"session": f"session-{number // 50}", "tool": "issue_refund"}},
+    }
+
+
+def timed(action):
+    began = perf_counter()
+    action()
+    return perf_counter() - began
+
+
+def intents(stream, count):
+    """One session: each intent is timed, and its outcome is not."""
+    times = []
+    with tenbri.Tenbri.open(stream, create=True) as log:
+        for number in range(count):
+            fields = refund(number)
+            began = perf_counter()
+            intent = log.intent(**fields)
+            times.append(perf_counter() - began)
+            log.outcome(intent, "ok")
+        return {"times": times, "pin": log.fingerprint}
+
+
+async def async_intents(stream, count, busy=False):
+    """With `busy`, another task computes on the same loop, half a millisecond at a time."""
+
+    async def compute():
+        while busy:
+            until = perf_counter() + 0.0005
+            while perf_counter() < until:
+                pass
+            await asyncio.sleep(0)
+
+    times, other = [], asyncio.create_task(compute())
+    async with await tenbri.AsyncTenbri.open(stream, create=True) as log:
+        for number in range(count):
+            fields = refund(number)
+            began = perf_counter()
+            intent = await log.intent(**fields)
+            times.append(perf_counter() - began)
+            await log.outcome(intent, "ok")
+    other.cancel()
+    return {"times": times}
+
+
+async def sessions(stream, entries, tasks=100, digests=False):
+    async with await tenbri.AsyncTenbri.open(stream, create=True) as log:
+        numbers = iter(range(entries // 2))
+
+        async def session():
+            for number in numbers:
+                digest = digests and log.digest({"charge": f"ch_{number}"})
+                await log.outcome(await log.intent(**refund(number, digest)), "ok")
+
+        began = perf_counter()
+        await asyncio.gather(*(session() for _ in range(tasks)))
+        return {"times": [perf_counter() - began], "pin": log.fingerprint}
+
+
+def contend(stream, count):
+    """One of several processes, which start together. A write that fails is timed too."""
+    times, failed = [], 0
+    with tenbri.Tenbri.open(stream) as log:
+        print(flush=True)
+        sys.stdin.readline()
+        for number in range(count):
+            began = perf_counter()
+            try:
+                log.append({"kind": "note", **refund(number)})
+            except tenbri.TenbriError:
+                failed += 1
+            times.append(perf_counter() - began)
+    return {"times": times, "failed": failed}
+
+
+def first_write(stream):
+    began = perf_counter()
+    with tenbri.init(stream) as log:
+        intent = log.intent(**refund(0))
+        took = perf_counter() - began
+        log.outcome(intent, "ok")
+    return {"times": [took]}
+
+
+def verify(stream, pin, **options):
+    began = perf_counter()
+    report = tenbri.Tenbri.open(stream, keys="no-keys").verify(pin, **options)
+    took = perf_counter() - began
+    assert report.ok, report
+    return {"times": [took]}
+
+
+def query(stream, pin, count):
+    log = tenbri.Tenbri.open(stream, keys="no-keys", key=pin)
+    assert len(log.query(target="stripe:ch_1")) == 2  # builds the index, where there is one
+    targets = [f"stripe:ch_{7 + 13 * number}" for number in range(count)]
+    return {"times": [timed(lambda t=target: log.query(target=t)) for target in targets]}
+
+
+def digest(stream, size, count):
+    content = b"x" * size
+    with tenbri.Tenbri.open(stream, create=True) as log:
+        return {"times": [timed(lambda: log.digest(content)) for _ in range(count)]}
+
+
+async def tool_calls(stream, env, mode):
+    """The time from one run of a tool to the next, on the real CLI."""
+    import claude_agent_sdk as sdk
+
+    async def nothing(*_):
+        return {}
+
+    @sdk.tool("issue_refund", "Refund a charge", {"type": "object", "properties": {}})
+    async def issue_refund(_):
+        runs.append(perf_counter())
+        return {"content": [{"type": "text", "text": "refunded"}]}
+
+    runs = []
+    options = sdk.ClaudeAgentOptions(
+        mcp_servers={"billing": sdk.create_sdk_mcp_server("billing", tools=[issue_refund])},
+        allowed_tools=["mcp__billing__issue_refund"],
+        tools=[],
+        env=env,
+        max_buffer_size=1 << 28,
+    )
+    if mode == "idle hooks":
+        events = ("PreToolUse", "PostToolUse")
+        options.hooks = {event: [sdk.HookMatcher(hooks=[nothing])] for event in events}
+    elif mode == "recorded":
+        tenbri.init(stream, agent="agent:support")
+        tenbri.instrument_claude_agent_sdk(actions={"issue_refund": {"target": "stripe:{charge}"}})
+    async with sdk.ClaudeSDKClient(options) as client:
+        await client.query("Refund them")
+        async for _ in client.receive_response():
+            pass
+    if mode == "recorded":
+        assert len(tenbri.default().query(action="issue_refund")) == 2 * len(runs)
+    return {"times": [after - before for before, after in pairwise(runs)]}
+
+
+def peak_bytes():
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    with open("/proc/self/status") as status:  # getrusage() would count our parent's peak
+        return next(int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM"))
+
+
+if __name__ == "__main__":
+    result = globals()[sys.argv[1]](**json.loads(sys.argv[2]))
+    result = asyncio.run(result) if asyncio.iscoroutine(result) else result
+    print(json.dumps({**result, "peak": peak_bytes()}), flush=True)
+    os._exit(0)  # the peer's threads can abort the interpreter as it exits

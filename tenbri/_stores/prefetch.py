@@ -1,0 +1,34 @@
+"""Many requests at once, for stores in which each is slow."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+WINDOW = 32
+
+
+def prefetch(fetch: Callable[[T], R], items: Iterable[T]) -> Generator[R]:
+    """Give `fetch(item)` for each item in order, with up to `WINDOW` under way."""
+    from concurrent.futures import ThreadPoolExecutor  # local streams never need it
+
+    pool = ThreadPoolExecutor(WINDOW, "tenbri-fetch")
+    ahead: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            try:
+                ahead.append(pool.submit(fetch, item))
+            except RuntimeError:  # the interpreter is exiting, and starts no more threads
+                ahead.append(Future())
+                ahead[-1].set_result(fetch(item))
+            if len(ahead) >= WINDOW:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

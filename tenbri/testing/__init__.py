@@ -1,0 +1,5 @@
+"""Tests for your own `Store`."""
+
+from ._contract import StoreContract
+
+__all__ = ["StoreContract"]
