@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sys
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from contextlib import contextmanager, suppress
 from tenbri.errors import StoreUnavailableError
 
 _SMALL = 1 << 16
+_NOT_OURS = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EINVAL)
 
 
 @contextmanager
@@ -61,20 +63,25 @@ def sync_path(path: str) -> None:
         os.close(fd)
 
 
+def sync_name(path: str) -> None:
+    """Make durable the name of something found in place, whose maker may have died too soon."""
+    try:
+        sync_path(os.path.dirname(path))
+    except OSError as error:
+        if error.errno not in _NOT_OURS:  # closed to us or read-only, so no writer made it
+            raise
+
+
 def make_directories(path: str, mode: int = 0o777) -> None:
     """Create `path` and its missing parents durably, each with `mode`."""
     if os.path.isdir(path):
+        sync_name(path)
         return
     parent = os.path.dirname(path)
     make_directories(parent, mode)
     with suppress(FileExistsError):
         os.mkdir(path, mode)
-    try:
-        sync_path(parent)
-    except OSError:
-        with suppress(OSError):
-            os.rmdir(path)  # or the next attempt would take it for durable
-        raise
+    sync_path(parent)
 
 
 def create(path: str, data: bytes, mode: int = 0o666) -> bool:

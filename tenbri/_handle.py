@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from contextlib import closing
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ._format.keyring import Keyring
@@ -13,9 +14,9 @@ from ._keys.directory import KeysDirectory
 from ._log import genesis
 from ._log.commit_bucket import BucketCommitter
 from ._log.commit_disk import DiskCommitter
-from ._log.committer import Committer
+from ._log.committer import Committer, refusal
 from ._log.pending import Pending
-from ._log.verifier import Progress, advise, locate
+from ._log.verifier import Progress, locate
 from ._log.writer import Writer
 from ._stores.disk import DiskStore
 from ._stores.location import holds_stream
@@ -79,7 +80,7 @@ class Handle:
     def folder(self) -> str:
         return self.home.folder(self.id)
 
-    @property
+    @cached_property
     def data_keys(self) -> DataKeys:
         return DataKeys(self.folder, self.id)
 
@@ -138,7 +139,7 @@ class Handle:
             if create:
                 message = "this machine wrote a stream here, and it is gone"
                 gone = StreamBrokenError(message, reason="missing_batch", seq=1)
-                raise advise(locate(gone, store), store)
+                raise refusal(gone, store, self.home)
             return None
         if not create or self._pin is not None:
             raise NotFoundError(f"no stream at {store.url}")

@@ -15,6 +15,8 @@ from tenbri.errors import InvalidRequestError, NoSessionKeyError
 
 from .directory import PRIVATE_FILE, PRIVATE_FOLDER
 
+_REMEMBERED = 1 << 14
+
 
 class DataKeys:
     """Reads a key each time it is used, so that an erasure or a new epoch reaches every writer."""
@@ -23,6 +25,7 @@ class DataKeys:
         self._stream_folder = folder
         self._folder = os.path.join(folder, "data")
         self._stream = stream
+        self._durable: set[int] = set()  # hashes, so that no erased key stays in memory
 
     def epochs(self, subject: str | None) -> list[bytes]:
         """Return the keys of `subject` (None: the tenant), oldest first."""
@@ -35,9 +38,17 @@ class DataKeys:
         return keys
 
     def current(self, subject: str | None) -> bytes:
-        """Return the key for new data, making the first epoch if there is none."""
+        """Return the durable key for new data, making the first epoch if there is none."""
+        is_ours = False
         while not (keys := self.epochs(subject)):
-            self.start(subject, 1)
+            is_ours = self.start(subject, 1)
+        if (mark := hash(keys[-1])) not in self._durable:
+            if not is_ours or len(keys) > 1:
+                with _files.reporting(f"sync {self._folder}"):
+                    _files.sync_name(self._base(subject))
+            if len(self._durable) >= _REMEMBERED:
+                self._durable.clear()
+            self._durable.add(mark)
         return keys[-1]
 
     def start(self, subject: str | None, epoch: int) -> bool:

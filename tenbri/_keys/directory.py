@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from contextlib import suppress
 
 from tenbri import _files
@@ -21,6 +22,12 @@ class KeysDirectory:
         path = path or os.environ.get("TENBRI_KEYS") or os.path.join(config, "tenbri", "keys")
         self.path = os.path.abspath(os.path.expanduser(path))
         self._pins = os.path.join(self.path, "pins")
+
+    @property
+    def option(self) -> str:
+        """What a command needs so as to use this directory, in a shell with no settings."""
+        is_usual = self.path == os.path.expanduser("~/.config/tenbri/keys")
+        return "" if is_usual else f" --keys {shlex.quote(self.path)}"
 
     def check_apart_from(self, stream_path: str) -> None:
         ours, theirs = os.path.realpath(self.path), os.path.realpath(stream_path)

@@ -60,7 +60,10 @@ class DiskCommitter(Committer):
             if appending and (batch != self._synced_batch or not records):
                 # Its creator, or the writer of a retried draft, may have died before syncing.
                 self.store.sync(name)
+            if not self._synced_batch:
+                self.store.sync(names.HEAD)  # and so may the stream's creator
             if not records:
+                self._floor_file.write(reader.tip)
                 return answers
             data = self._pack(ledger, records, batch, offset)
             if appending:
@@ -103,6 +106,9 @@ class DiskCommitter(Committer):
             self.store.append(name, reader.end, b"", cut=True)
         if reader.tip != self._acknowledged:
             self.store.sync(name)  # HEAD must not name lines that a dead writer left unsynced
+            self._floor_file.write(reader.tip)
+        if not _is_open(reader):
+            self.store.sync(names.HEAD)  # nor a checkpoint outlast a HEAD that was left unsynced
         note = self._plan_seal(ledger, checkpoint).publish(self.store, self._signers)
         self.seal_at = math.inf
         return note

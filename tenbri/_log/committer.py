@@ -181,7 +181,9 @@ class Committer(ABC):
         with suppress(OSError):
             path = os.path.join(self._signers.folder, SNAPSHOT_FILE)
             data = _files.read(path, 0, MAX_SNAPSHOT_BYTES)
-            if (snapshot := parse_snapshot(data, self._pin, self._signers)) is not None:
+            snapshot = parse_snapshot(data, self._pin, self._signers)
+            # One taken of a copy elsewhere could carry us past this location's floor unchecked.
+            if snapshot is not None and (snapshot.url == self.store.url or not self._floor()):
                 return [snapshot]
         return []
 
@@ -239,7 +241,13 @@ class Committer(ABC):
         except StreamBrokenError as error:
             # Each later write reads it whole, and so works again once it has been restored.
             self._ledger, self._doubted = None, True
-            raise advise(locate(error, self.store), self.store) from None
+            raise refusal(error, self.store, self._home) from None
+
+
+def refusal(error: StreamBrokenError, store: Store, home: KeysDirectory) -> StreamBrokenError:
+    """Say where the stream is broken, and end with the command that starts afresh."""
+    message = f"{advise(locate(error, store), store)}{home.option}"
+    return StreamBrokenError(message, reason=error.reason, seq=error.seq)
 
 
 def _why(owner_is_gone: bool) -> dict[str, dict[str, str]]:

@@ -73,7 +73,8 @@ class Composer:
     def __init__(self, signers: Signers, history: History) -> None:
         self._signers = signers
         self._history = history
-        self._session: tuple[Keyring, Signer] | None = None
+        self._session: tuple[Keyring, Signer, int] | None = None
+        """A session key that was good for these keys at this time."""
         self._uncertified: tuple[Signer, str] | None = None
 
     def look_ahead(self, ledger: Ledger, write: Write) -> None:
@@ -156,17 +157,18 @@ class Composer:
         keys = chain.keys
         assert keys is not None
         if self._session is not None and self._session[0] is keys:
-            signer = self._session[1]
-            if ts <= (keys.keys[signer.id].not_after or ""):
+            _, signer, found_at = self._session
+            if now >= found_at and ts <= (keys.keys[signer.id].not_after or ""):
                 return signer
         # A key certified while the clock ran fast would stay good for too long.
-        found = self._held(keys, ts, format_time(now + SESSION_MILLIS + _CLOCK_SLACK_MILLIS))
+        latest = format_time(now + SESSION_MILLIS + _CLOCK_SLACK_MILLIS)
+        found = self._held(keys, ts, latest)
         if found is not None:
-            self._session = keys, found
+            self._session = keys, found, now
             return found
         root = self._root(chain)
         spare = self._uncertified  # left by a commit that failed
-        if spare is None or spare[0].id in keys.keys or spare[1] < ts:
+        if spare is None or spare[0].id in keys.keys or not ts <= spare[1] <= latest:
             spare = self._uncertified = new_session(now)
             self._signers.hold(spare[0])
             with suppress(StoreUnavailableError):  # a read-only copy of the keys

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 from tenbri._format import names
 from tenbri._format.canonical import MAX_BYTES
@@ -13,6 +13,7 @@ from tenbri._format.chain import Chain
 from tenbri._format.entry import leaf_hash, parse_entry
 from tenbri._format.head import MAX_HEAD_BYTES, parse_head, sign_head
 from tenbri._format.keyring import Keyring
+from tenbri._format.sets import Assumed
 from tenbri._format.signing import Signer, fingerprint
 from tenbri._format.values import Json, format_hash, format_time, stream_id
 from tenbri._keys.data import DataKeys
@@ -23,10 +24,11 @@ from tenbri._stores.bucket import BucketStore
 from tenbri._stores.disk import DiskStore
 from tenbri._stores.location import holds_stream
 from tenbri._stores.protocol import Store
-from tenbri.errors import InvalidEntryError, InvalidRequestError, NotFoundError
+from tenbri.errors import InvalidEntryError, InvalidRequestError, NotFoundError, StreamBrokenError
 
 from .composer import compose, key_draft, new_session, now_millis
 from .drafts import new_id
+from .reader import Reader
 
 _PARTS = ("batches", "checkpoints", "anchors", "blobs", names.HEAD)
 
@@ -45,8 +47,7 @@ def read_genesis(store: Store) -> Keyring | None:
 def create(store: Store, home: KeysDirectory, timeout: float) -> None:
     """Make a stream, unless `store` holds one or the remains of one."""
     with _exclusive(store, timeout):
-        if not holds_stream(store):
-            _begin(store, home, [])
+        _begin(store, home, [])
 
 
 def finish(store: Store, home: KeysDirectory, keys: Keyring, timeout: float) -> None:
@@ -64,8 +65,10 @@ def finish(store: Store, home: KeysDirectory, keys: Keyring, timeout: float) -> 
 
 def start_afresh(store: Store, old: Store, home: KeysDirectory, timeout: float) -> None:
     """Make a stream that links to where the one at `old` ended. Nothing is deleted."""
-    link = _ending(old, home)
+    if old.url not in home.pins() and not holds_stream(old):
+        raise NotFoundError(f"no stream is, or was, at {old.url}")
     with _exclusive(store, timeout):
+        link = _ending(old, home)
         if store.url == old.url and isinstance(store, DiskStore):
             store.set_aside(_PARTS, f".replaced-{new_id()}")
         if holds_stream(store):
@@ -79,40 +82,46 @@ def start_afresh(store: Store, old: Store, home: KeysDirectory, timeout: float) 
 def _ending(store: Store, home: KeysDirectory) -> Json | None:
     """Return a link to the last entry that this machine, or else HEAD, knows `store` had."""
     pin, floor = home.recall(store.url, None)
-    ends = [(floor.seq, stream_id(pin), floor.hash)] if pin and floor else []
-    try:
+    end = (stream_id(pin), *floor) if pin and floor else None
+    with suppress(InvalidEntryError):
         head = parse_head(store.read(names.HEAD, 0, MAX_HEAD_BYTES))
-        ends += [(head.seq, head.stream, head.hash)] * (not pin or head.stream == stream_id(pin))
-    except InvalidEntryError:
-        if not pin and not holds_stream(store):
-            raise NotFoundError(f"no stream is, or was, at {store.url}") from None
-    if not ends:
+        is_ours = not pin or head.stream == stream_id(pin)
+        # Whoever broke the stream may have written HEAD, so it cannot simply overrule the floor.
+        if is_ours and (floor is None or (head.seq > floor.seq and _reaches(store, pin, floor))):
+            end = head.stream, head.seq, head.hash
+    if end is None:
         return None
-    seq, stream, entry_hash = max(ends, key=lambda end: end[0])
-    return {"stream": stream, "seq": seq, "hash": entry_hash, "rel": "handoff"}
+    return {"stream": end[0], "seq": end[1], "hash": end[2], "rel": "handoff"}
+
+
+def _reaches(store: Store, pin: str | None, floor: Floor) -> bool:
+    with suppress(StreamBrokenError):
+        chunks = Reader(store, pin, Assumed(False), Assumed(True)).read(floor)
+        return any(chunk[-1].entry.seq >= floor.seq for chunk in chunks)
+    return False
 
 
 def _exclusive(store: Store, timeout: float) -> ExitStack:
     stack = ExitStack()
     if isinstance(store, DiskStore):
-        _check_empty(store)  # before a lock file is left in someone's folder
+        # Before a lock file is left in someone's folder. Stray parts are for start_afresh().
+        _check_empty(store, but_for=_PARTS)
         store.make()
         stack.enter_context(closing(store.lock(time.monotonic() + timeout)))
     return stack
 
 
-def _check_empty(store: Store) -> None:
-    if any(name[0] != "." for name in store.list("")) and not holds_stream(store):
-        # Left by a stream that lost its entries, these are for start_afresh() to set aside.
-        if not all(name.startswith(_PARTS) or name[0] == "." for name in store.list("")):
-            raise InvalidRequestError(f"{store.url} is not empty and holds no stream")
+def _check_empty(store: Store, but_for: tuple[str, ...] = ()) -> None:
+    """Refuse a place that holds something, unless it is a stream."""
+    is_used = any(not name.startswith((".", *but_for)) for name in store.list(""))
+    if is_used and not holds_stream(store):
+        raise InvalidRequestError(f"{store.url} is not empty and holds no stream")
 
 
 def _begin(store: Store, home: KeysDirectory, links: list[Json]) -> None:
-    if any(name[0] != "." for name in store.list("")):
-        if holds_stream(store):
-            return
-        raise InvalidRequestError(f"{store.url} is not empty and holds no stream")
+    _check_empty(store)
+    if holds_stream(store):
+        return
     if isinstance(store, BucketStore):
         store.check_conditions()
     now = now_millis()

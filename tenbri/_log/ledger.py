@@ -36,6 +36,7 @@ class Snapshot(Struct):
     intents: dict[str, OpenIntent]
     horizon: str
     checkpointed: int
+    url: str = ""
 
 
 class Recent(Generic[V]):
@@ -96,7 +97,8 @@ class Ledger:
         signer = signers.find(keys.keys[keys.current])
         if signer is None:
             return None
-        state = Snapshot(self.reader.position(), self.intents, self._greatest, self.checkpointed)
+        position, url = self.reader.position(), self.reader.store.url
+        state = Snapshot(position, self.intents, self._greatest, self.checkpointed, url)
         body = msgspec.json.encode(state)
         self.snapshot_seq = state.position.seq
         return signer.sign(_SNAPSHOT + body).hex().encode() + b"\n" + body

@@ -22,6 +22,7 @@ class DiskStore:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.url = os.path.abspath(path)
         self._root = os.path.join(self.url, "")
+        self._durable_folders: set[str] = set()
 
     def read(self, name: str, start: int, size: int) -> bytes | None:
         try:
@@ -31,8 +32,11 @@ class DiskStore:
 
     def create(self, name: str, data: bytes) -> bool:
         path = self._root + name
+        folder = os.path.dirname(path)
         with _files.reporting(f"write {path}"):
-            _files.make_directories(os.path.dirname(path))
+            if folder not in self._durable_folders or not os.path.isdir(folder):
+                _files.make_directories(folder)
+                self._durable_folders.add(folder)
             return _files.create(path, data)
 
     def replace(self, name: str, old: bytes, new: bytes) -> bool:

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 import tenbri
@@ -53,3 +55,14 @@ def reads(monkeypatch):
 
     monkeypatch.setattr(tenbri._files, "read", counting)
     return seen
+
+
+@pytest.fixture
+def shift_clock(monkeypatch):
+    """Sets how many hours this process's wall clock is ahead of the true one."""
+    true = time.time_ns
+
+    def shift(hours):
+        monkeypatch.setattr(time, "time_ns", lambda: true() + int(hours * 3600e9))
+
+    return shift
