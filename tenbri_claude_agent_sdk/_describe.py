@@ -121,22 +121,34 @@ def parse_actions(actions: Mapping[str, Mapping[str, Any]] | None) -> dict[str, 
     return {name: _parse_action(name, fields) for name, fields in actions.items()}
 
 
-def describer(code: Mapping[str, Action], file: Mapping[str, tenbri.ActionSchema]) -> Describe:
-    """Return a `describe` function that looks a tool up in `code`, then in `file`."""
+@dataclass(frozen=True, slots=True)
+class Describer:
+    """A `describe` function that looks a tool up in `code`, then in `file`."""
 
-    def describe(tool: str, tool_input: Any) -> Mapping[str, Any] | None:
+    code: Mapping[str, Action]
+    file: Mapping[str, tenbri.ActionSchema]
+
+    def __call__(self, tool: str, tool_input: Any) -> Mapping[str, Any] | None:
+        action = self.find(tool)
+        return action.describe(tool, tool_input) if action else default_describe(tool, tool_input)
+
+    def find(self, tool: str) -> Action | None:
         names = names_of(tool)
         for name in names:
-            if name in code:
-                return code[name].describe(tool, tool_input)
+            if name in self.code:
+                return self.code[name]
         for name in names:
-            if (schema := file.get(name)) is not None:
-                target, subject = _filler(schema.target), _filler(schema.subject)
-                action = Action(name, target, subject, schema.policy, schema.capture)
-                return action.describe(tool, tool_input)
-        return default_describe(tool, tool_input)
+            if (schema := self.file.get(name)) is not None:
+                target = _filler("target", schema.target)
+                subject = _filler("subject", schema.subject)
+                return Action(name, target, subject, schema.policy, schema.capture)
+        return None
 
-    return describe
+
+def outline(describe: Describe, tool: str) -> Description:
+    """Return what is known of a call whose input `describe` failed on."""
+    action = describe.find(tool) if isinstance(describe, Describer) else None
+    return parse_description(tool, {"action": action.type} if action else None)
 
 
 def _parse_action(name: str, fields: Mapping[str, Any]) -> Action:
@@ -148,14 +160,14 @@ def _parse_action(name: str, fields: Mapping[str, Any]) -> Action:
     if policy is not None:
         with _naming(f"{where}: policy"):
             tenbri.parse_policy(str(policy))
-    target, subject = (_parse_fill(f"{where}: {k}", fields.get(k)) for k in ("target", "subject"))
+    target, subject = (_parse_fill(where, key, fields.get(key)) for key in ("target", "subject"))
     return Action(kind, target, subject, policy, _parse_capture(where, fields.get("capture", ())))
 
 
-def _parse_fill(where: str, value: _Fill | str | None) -> _Fill | None:
-    with _naming(where):
+def _parse_fill(where: str, key: str, value: _Fill | str | None) -> _Fill | None:
+    with _naming(f"{where}: {key}"):
         if isinstance(value, str):
-            return _filler(tenbri.Template(value))
+            return _filler(key, tenbri.Template(value))
         if value is not None and not callable(value):
             raise InvalidRequestError("expected a template or a function of the input")
         return value
@@ -169,9 +181,13 @@ def _naming(where: str) -> Iterator[None]:
         raise InvalidRequestError(f"{where}: {error}") from None
 
 
-def _filler(template: tenbri.Template | None) -> _Fill | None:
-    # Without placeholders it is a pattern, for validation only.
-    return template.fill if template is not None and template.has_placeholders else None
+def _filler(key: str, template: tenbri.Template | None) -> _Fill | None:
+    if template is None:
+        return None
+    # Without placeholders it is a pattern, for validation only. But a subject that is spelt out
+    # must select its key, or erasing that subject would miss these calls.
+    is_spelt_out = key == "subject" and "*" not in template.text
+    return template.fill if template.has_placeholders or is_spelt_out else None
 
 
 def _parse_capture(where: str, value: Any) -> tuple[str, ...]:

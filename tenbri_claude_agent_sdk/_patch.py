@@ -22,7 +22,7 @@ from tenbri import InvalidRequestError
 
 from ._bare import BARE, find_bare_mode, refuse_without_hooks
 from ._callbacks import Bound, hook_timeout, own_hooks, unwrap, wrap_ask, wrap_hook
-from ._describe import describer, parse_actions
+from ._describe import Describer, parse_actions
 from ._entries import active_trace
 from ._options import (
     Approver,
@@ -83,7 +83,7 @@ def instrument(
         return Options(
             outbox,
             tenbri.parse_principal(actor),
-            describer(code, log.actions),
+            Describer(code, log.actions),
             selects,
             who or parse_approver(log.approver),
             log.fail_open if lenient is None else lenient,

@@ -11,7 +11,7 @@ import tenbri
 
 from ._calls import Ending
 from ._content import Content, off_loop_if_large
-from ._describe import Description, parse_description
+from ._describe import Description, outline, parse_description
 from ._entries import Call, Intent, approval_draft, intent_draft, outcome_draft
 from ._faults import cause, logger
 from ._outbox import Letter
@@ -127,7 +127,7 @@ def _describe(call: Call, tool_input: Any, *, strict: bool) -> Description:
     except Exception:
         if strict:
             raise
-        return parse_description(call.tool, None)  # its bare name is better than no record
+        return outline(call.options.describe, call.tool)  # better than no record
 
 
 def _submit(

@@ -7,7 +7,7 @@ import pytest
 
 import tenbri
 from tenbri_claude_agent_sdk import TenbriHooks, default_describe, instrument
-from tenbri_claude_agent_sdk._describe import describer, parse_actions, parse_description
+from tenbri_claude_agent_sdk._describe import Describer, outline, parse_actions, parse_description
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_code_wins_over_the_file_and_a_whole_name_over_its_last_part():
         '[actions.Read]\npolicy = "policy:read@2"\n'
     )
     code = {"mcp__crm__close": {"action": "close_ticket", "target": lambda args: args["id"]}}
-    describe = describer(parse_actions(code), tenbri.init("audit").actions)
+    describe = Describer(parse_actions(code), tenbri.init("audit").actions)
 
     def described(tool):
         about = parse_description(tool, describe(tool, {"id": 7, "file_path": "/a"}))
@@ -70,6 +70,20 @@ def test_code_wins_over_the_file_and_a_whole_name_over_its_last_part():
     assert described("mcp__billing__pay") == ({"type": "pay"}, None)
     assert described("Read") == ({"type": "Read", "target": "/a"}, "policy:read")
     assert described("mcp__x__disclose") == ({"type": "mcp__x__disclose"}, None)
+
+
+@pytest.mark.parametrize(("text", "subject"), [("customer:7", "customer:7"), ("customer:*", None)])
+def test_a_subject_that_is_spelt_out_is_recorded(text, subject):
+    describe = Describer(parse_actions({"pay": {"subject": text}}), {})
+
+    assert parse_description("pay", describe("pay", {})).subject == subject
+
+
+def test_a_call_that_cannot_be_described_keeps_its_action():
+    describe = Describer(parse_actions({"pay": {"target": "{absent}"}}), {})
+
+    assert outline(describe, "mcp__billing__pay").action == {"type": "pay"}
+    assert outline(default_describe, "mcp__billing__pay").action == {"type": "mcp__billing__pay"}
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -73,3 +74,21 @@ def test_the_plugin_does_not_slow_other_test_suites():
     loaded = run("-c", "import sys, tenbri_claude_agent_sdk.testing.plugin; print(*sys.modules)")
 
     assert not {"claude_agent_sdk", "tenbri"} & set(loaded.split())
+
+
+def test_the_manuals_three_questions_on_a_stream_from_the_real_cli(cli, monkeypatch):
+    monkeypatch.setenv("TENBRI_KEYS", "keys")
+    for _ in range(2):
+        run(ROOT / "examples" / "refund.py", TENBRI_STREAM="audit")
+    monkeypatch.setenv("PIN", Path("keys/pins").read_text().split()[1])
+    monkeypatch.setenv("SESSION", cli("calls", "audit").rows[-1]["session"])
+    manual = (ROOT / "docs" / "cli.md").read_text()
+    questions = re.search(r"```sh\n(.*?)```", manual, re.DOTALL)[1].splitlines()
+
+    def ask(line):
+        return cli(*shlex.split(os.path.expandvars(line), comments=True)[1:]).rows
+
+    approved, old_policy, touched = map(ask, questions)
+    assert [call["approver"] for call in approved] == ["person:alice"] * 2
+    assert old_policy == [] and len(ask(questions[1].replace("@13", "@14"))) == 4
+    assert [call["target"] for call in touched] == ["stripe:ch_123", "stripe:ch_456"]
