@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 import click
 
+from tenbri._evidence.checkpoints import parse_held
 from tenbri._format.checkpoint import MAX_NOTE_BYTES
 from tenbri._log.verifier import VerifyReport
 from tenbri._stream import Tenbri
@@ -30,9 +31,7 @@ from .saved import read_text
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each stream.")
 def command(fleet: Fleet, quick: bool, checkpoints: tuple[str, ...], as_json: bool) -> None:
     """Check every hash and signature of each stream."""
-    # An editor or a mail client may have changed the space around the lines.
-    texts = [read_text(path, MAX_NOTE_BYTES).strip().split("\n") for path in checkpoints]
-    notes = ["".join(line.strip() + "\n" for line in lines) for lines in texts]
+    notes = [parse_held(read_text(path, MAX_NOTE_BYTES)) for path in checkpoints]
     unclaimed = dict(zip(notes, checkpoints, strict=True))
     codes = set()
     for log in fleet.logs:
@@ -53,8 +52,8 @@ def command(fleet: Fleet, quick: bool, checkpoints: tuple[str, ...], as_json: bo
     raise click.exceptions.Exit(BROKEN if BROKEN in codes else max(codes))
 
 
-def _is_of(log: Tenbri, note: str) -> bool:
-    return log._handle.is_named and note.startswith(log.id + "\n")
+def _is_of(log: Tenbri, note: bytes) -> bool:
+    return log._handle.is_named and note.startswith(f"{log.id}\n".encode())
 
 
 def _print(report: VerifyReport, where: str, held: int) -> None:

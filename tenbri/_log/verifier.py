@@ -101,7 +101,9 @@ def verify(
     try:
         _check(reader, floor, quick=quick, held=held, progress=progress)
     except StreamBrokenError as error:
-        fault = Broken.of(advise(error, store) if floor is not None else error)
+        # A checkpoint of another stream is the holder's slip, and nothing to restore.
+        is_ours = floor is not None and (error.reason, error.seq) != ("wrong_stream", 1)
+        fault = Broken.of(advise(error, store) if is_ours else error)
     keys = reader.chain.keys
     entries = max(min(reader.tree.size, fault.seq - 1), 0) if fault else reader.chain.seq
     return VerifyReport(keys.stream if keys else None, entries, key, fault)
