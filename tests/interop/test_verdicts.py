@@ -11,6 +11,8 @@ from .damage import damage
 from .differences import DIFFERENCES, RAISES, peer_verdict
 
 ROUNDS = int(os.environ.get("TENBRI_TEST_DAMAGE_ROUNDS", 400))
+# A stream need not have a checkpoint, and a key may sign one twice.
+HARMLESS = {(".note", "delete"), (".note", "repeat_line")}
 HUGE_NUMBER = re.compile(rb"[:,\[]-?(?:[0-9]{19}|[0-9.]+e[0-9]{3})")
 
 
@@ -40,8 +42,8 @@ def test_after_random_damage_both_name_the_same_entry_and_code(peer, tmp_path):
         assert ours == theirs or is_listed(file, ours, theirs), (seed, file.name, way, ours, theirs)
         if isinstance(ours, tuple):
             codes.add(ours[1])
-        else:  # a stream need not have a checkpoint
-            assert file.read_bytes() == good[file] if file.exists() else file.suffix == ".note"
+        elif (file.suffix, way) not in HARMLESS:
+            assert file.read_bytes() == good[file], (seed, file.name, way)
         file.write_bytes(good[file])
 
     assert codes >= {"parse", "invalid_field", "bad_signature", "bad_batch", "bad_checkpoint"}
