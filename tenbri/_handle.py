@@ -133,6 +133,8 @@ class Handle:
         claimed = genesis.read_genesis(store)
         if claimed is not None:
             return claimed
+        if create and self._pin is None:
+            return genesis.create(store, self.home, self.timeout) or genesis.read_genesis(store)
         if holds_stream(store):
             return genesis.read_genesis(store)  # it is damaged, or was created just now
         if self._pin is not None and self._pin == self.home.pins().get(store.url):
@@ -141,10 +143,7 @@ class Handle:
                 gone = StreamBrokenError(message, reason="missing_batch", seq=1)
                 raise refusal(gone, store, self.home)
             return None
-        if not create or self._pin is not None:
-            raise NotFoundError(f"no stream at {store.url}")
-        genesis.create(store, self.home, self.timeout)
-        return genesis.read_genesis(store)
+        raise NotFoundError(f"no stream at {store.url}")
 
     def _open_writer(self, eager: bool) -> None:
         writer = self.writer = Writer(self._new_committer)

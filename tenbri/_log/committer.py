@@ -23,6 +23,7 @@ from tenbri._keys.directory import KeysDirectory
 from tenbri._keys.memory import Floor, FloorFile
 from tenbri._keys.owners import Owner, survey
 from tenbri._keys.signers import Signers
+from tenbri._stores.prefetch import prefetch
 from tenbri._stores.protocol import Store
 from tenbri.errors import StreamBrokenError, TenbriError
 
@@ -89,10 +90,10 @@ class Committer(ABC):
         self._brief = brief
         with self._guarded():
             ledger = self.ledger()
+            bodies = [write for write in writes if write.blob is not None]
+            in_turn = ledger.reader.is_local or len(bodies) < 2
+            list((map if in_turn else prefetch)(self._store_body, bodies))  # before their entries
             for write in writes:
-                if write.blob is not None:  # before the entry that names it
-                    self.store.create(names.blob(write.draft["body"]), write.blob)
-                    write.blob = None
                 self._composer.look_ahead(ledger, write)
             answers = self._commit(writes, renew)
         for write, answer in zip(writes, answers, strict=True):
@@ -191,6 +192,11 @@ class Committer(ABC):
         noted = self._floor_file.read()
         ours = self._acknowledged
         return noted if ours is None or (noted is not None and noted.seq > ours.seq) else ours
+
+    def _store_body(self, write: Write) -> None:
+        assert write.blob is not None
+        self.store.create(names.blob(write.draft["body"]), write.blob)
+        write.blob = None
 
     def _pack(self, ledger: Ledger, records: list[Record], batch: int, offset: int) -> bytes:
         """Place `records` in `batch` from `offset`, claim their intents, and return the bytes."""

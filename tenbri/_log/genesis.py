@@ -44,10 +44,13 @@ def read_genesis(store: Store) -> Keyring | None:
         return None
 
 
-def create(store: Store, home: KeysDirectory, timeout: float) -> None:
-    """Make a stream, unless `store` holds one or the remains of one."""
+def create(store: Store, home: KeysDirectory, timeout: float) -> Keyring | None:
+    """Make a stream and return its keys, unless `store` holds one or the remains of one."""
+    if not _is_empty(store):  # before a lock file is left in someone's folder
+        return None
     with _exclusive(store, timeout):
-        _begin(store, home, [])
+        is_late = isinstance(store, DiskStore) and holds_stream(store)
+        return None if is_late else _begin(store, home, [])
 
 
 def finish(store: Store, home: KeysDirectory, keys: Keyring, timeout: float) -> None:
@@ -67,11 +70,12 @@ def start_afresh(store: Store, old: Store, home: KeysDirectory, timeout: float) 
     """Make a stream that links to where the one at `old` ended. Nothing is deleted."""
     if old.url not in home.pins() and not holds_stream(old):
         raise NotFoundError(f"no stream is, or was, at {old.url}")
+    _is_empty(store, but_for=_PARTS)  # refuses someone's folder; stray parts are set aside
     with _exclusive(store, timeout):
         link = _ending(old, home)
         if store.url == old.url and isinstance(store, DiskStore):
             store.set_aside(_PARTS, f".replaced-{new_id()}")
-        if holds_stream(store):
+        if not _is_empty(store):
             raise InvalidRequestError(
                 f"{store.url} holds a stream that a writer cannot move aside: "
                 f"choose a new location, with --follows {old.url}"
@@ -104,24 +108,20 @@ def _reaches(store: Store, pin: str | None, floor: Floor) -> bool:
 def _exclusive(store: Store, timeout: float) -> ExitStack:
     stack = ExitStack()
     if isinstance(store, DiskStore):
-        # Before a lock file is left in someone's folder. Stray parts are for start_afresh().
-        _check_empty(store, but_for=_PARTS)
         store.make()
         stack.enter_context(closing(store.lock(time.monotonic() + timeout)))
     return stack
 
 
-def _check_empty(store: Store, but_for: tuple[str, ...] = ()) -> None:
-    """Refuse a place that holds something, unless it is a stream."""
+def _is_empty(store: Store, but_for: tuple[str, ...] = ()) -> bool:
+    """Say whether `store` is empty or holds a stream, and refuse one that holds anything else."""
     is_used = any(not name.startswith((".", *but_for)) for name in store.list(""))
     if is_used and not holds_stream(store):
         raise InvalidRequestError(f"{store.url} is not empty and holds no stream")
+    return not is_used
 
 
-def _begin(store: Store, home: KeysDirectory, links: list[Json]) -> None:
-    _check_empty(store)
-    if holds_stream(store):
-        return
+def _begin(store: Store, home: KeysDirectory, links: list[Json]) -> Keyring | None:
     if isinstance(store, BucketStore):
         store.check_conditions()
     now = now_millis()
@@ -145,12 +145,13 @@ def _begin(store: Store, home: KeysDirectory, links: list[Json]) -> None:
     data = b"\n".join([*lines, b""])
     if not store.create(names.batch(1), data) and store.read(names.batch(1), 0, 4096) != data:
         shutil.rmtree(signers.folder, ignore_errors=True)  # another creator won
-        return
+        return None
     _first_head(store, session, stream, lines[1])
     with closing(FloorFile(signers.folder, store.url)) as floor:
         if floor.read() is None:
             floor.write(Floor(2, format_hash(leaf_hash(lines[1]))))
     home.set_pin(store.url, pin)
+    return chain.keys
 
 
 def _first_head(store: Store, signer: Signer, stream: str, line: bytes) -> None:
