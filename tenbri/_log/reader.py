@@ -104,6 +104,7 @@ class Reader:
         chain = self.chain
         checks = EverySignature() if every_signature else None
         chunk: list[Record] = []
+        lines: list[bytes] = []
         size = 0
         fault = None
         try:
@@ -130,6 +131,7 @@ class Reader:
             if checks is not None:
                 checks.first_forged()  # ends its threads
             raise
+        lines.clear()  # a fault's traceback keeps this frame
         if chunk:
             yield from self._release(chunk, checks, floor, fault)
         if fault is not None:

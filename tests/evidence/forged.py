@@ -2,23 +2,16 @@
 
 import json
 
-from ..support.forge import Forge, leaf, root
-
-
-def _path(index, leaves):
-    """RFC 9162, 2.1.3.1."""
-    if len(leaves) == 1:
-        return []
-    split = 1 << (len(leaves) - 1).bit_length() - 1
-    if index < split:
-        return [*_path(index, leaves[:split]), root(leaves[split:])]
-    return [*_path(index - split, leaves[split:]), root(leaves[:split])]
+from ..support.forge import Forge, inclusion_path, leaf
 
 
 def receipt(forge, without=(), **note):
     leaves = [leaf(line) for line in forge.lines]
     entries = [
-        {"entry": json.loads(line), "proof": [f"sha256:{h.hex()}" for h in _path(index, leaves)]}
+        {
+            "entry": json.loads(line),
+            "proof": [f"sha256:{h.hex()}" for h in inclusion_path(index, leaves)],
+        }
         for index, line in enumerate(forge.lines)
         if index + 1 not in without
     ]

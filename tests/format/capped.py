@@ -1,6 +1,5 @@
 """Run by `test_limits.py`: meets oversized input with little memory, and prints the codes."""
 
-import gc
 import json
 import os
 import resource
@@ -12,14 +11,12 @@ SPARE_BYTES = 128 << 20
 
 
 def cap_memory():
-    gc.freeze()  # so that collecting is quick
     with open("/proc/self/statm") as file:
         limit = int(file.read().split()[0]) * resource.getpagesize() + SPARE_BYTES
     resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
 
 
 def refusal(action):
-    gc.collect()  # the cap is on one operation, not on what earlier exceptions still hold
     try:
         action()
     except tenbri.TenbriError as error:
