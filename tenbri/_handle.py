@@ -14,9 +14,9 @@ from ._keys.directory import KeysDirectory
 from ._log import genesis
 from ._log.commit_bucket import BucketCommitter
 from ._log.commit_disk import DiskCommitter
-from ._log.committer import Committer, refusal
+from ._log.committer import Committer
 from ._log.pending import Pending
-from ._log.verifier import Progress, locate
+from ._log.verifier import Progress, advise, locate
 from ._log.writer import Writer
 from ._stores.disk import DiskStore
 from ._stores.location import holds_stream
@@ -141,7 +141,7 @@ class Handle:
             if create:
                 message = "this machine wrote a stream here, and it is gone"
                 gone = StreamBrokenError(message, reason="missing_batch", seq=1)
-                raise refusal(gone, store, self.home)
+                raise advise(locate(gone, store), store, self.home)
             return None
         raise NotFoundError(f"no stream at {store.url}")
 

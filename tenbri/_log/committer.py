@@ -247,13 +247,7 @@ class Committer(ABC):
         except StreamBrokenError as error:
             # Each later write reads it whole, and so works again once it has been restored.
             self._ledger, self._doubted = None, True
-            raise refusal(error, self.store, self._home) from None
-
-
-def refusal(error: StreamBrokenError, store: Store, home: KeysDirectory) -> StreamBrokenError:
-    """Say where the stream is broken, and end with the command that starts afresh."""
-    message = f"{advise(locate(error, store), store)}{home.option}"
-    return StreamBrokenError(message, reason=error.reason, seq=error.seq)
+            raise advise(locate(error, self.store), self.store, self._home) from None
 
 
 def _why(owner_is_gone: bool) -> dict[str, dict[str, str]]:

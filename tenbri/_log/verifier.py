@@ -19,6 +19,7 @@ from tenbri._format.checkpoint import (
 )
 from tenbri._format.keyring import Keyring
 from tenbri._format.sets import Packed
+from tenbri._keys.directory import KeysDirectory
 from tenbri._keys.memory import Floor
 from tenbri._stores.disk import DiskStore
 from tenbri._stores.protocol import Store
@@ -89,13 +90,13 @@ def _check(
 def verify(
     store: Store,
     key: str | None,
-    recalled: tuple[str | None, Floor | None],
+    home: KeysDirectory,
     *,
     quick: bool = False,
     held: Sequence[bytes] = (),
     progress: Progress | None = None,
 ) -> VerifyReport:
-    pin, floor = recalled
+    pin, floor = home.recall(store.url, key)
     reader = Reader(store, pin, Packed(), Packed())
     fault = None
     try:
@@ -103,7 +104,7 @@ def verify(
     except StreamBrokenError as error:
         # A checkpoint of another stream is the holder's slip, and nothing to restore.
         is_ours = floor is not None and (error.reason, error.seq) != ("wrong_stream", 1)
-        fault = Broken.of(advise(error, store) if is_ours else error)
+        fault = Broken.of(advise(error, store, home) if is_ours else error)
     keys = reader.chain.keys
     entries = max(min(reader.tree.size, fault.seq - 1), 0) if fault else reader.chain.seq
     return VerifyReport(keys.stream if keys else None, entries, key, fault)
@@ -121,13 +122,14 @@ def voided(seq: int, key_id: str) -> StreamBrokenError:
     return StreamBrokenError(message, reason="key_revoked", seq=seq)
 
 
-def advise(error: StreamBrokenError, store: Store) -> StreamBrokenError:
+def advise(error: StreamBrokenError, store: Store, home: KeysDirectory) -> StreamBrokenError:
     """Add what the stream's own writer can do about `error`."""
     url = shlex.quote(store.url)
     if isinstance(store, DiskStore):
         command = f"tenbri init {url} --fresh"
     else:  # a writer cannot delete from a bucket, so it moves on
         command = f"tenbri init {shlex.quote(store.url + '-2')} --follows {url}"
+    command += home.option
     message = f"{error}. Restore the stream, or start afresh on purpose with: {command}"
     return StreamBrokenError(message, reason=error.reason, seq=error.seq)
 

@@ -66,9 +66,8 @@ class Reading(Stream):
         key = handle.key if key is None else parse_pin(key)
         held = [parse_held(note) for note in checkpoints]
         handle.drain()
-        recalled = handle.home.recall(self.url, key)
         return verifier.verify(
-            handle.store, key, recalled, quick=quick, held=held, progress=progress
+            handle.store, key, handle.home, quick=quick, held=held, progress=progress
         )
 
     def _view(self, progress: Progress | None = None) -> View:
