@@ -74,7 +74,7 @@ def processes():
     for side in SIDES:
         stream = fresh()
         run(side, "sessions", stream=stream, entries=2000)
-        work = command(side, "contend", stream=stream, count=250)
+        work = command(side, "contend", stream=stream, count=25)
         workers = [subprocess.Popen(work, **pipes) for _ in range(8)]
         for worker in workers:
             worker.stdout.readline()
@@ -83,7 +83,7 @@ def processes():
         results = [json.loads(worker.communicate()[0]) for worker in workers]
         slowest.append(max(time for result in results for time in result["times"]))
         cells.append(f"{spell(slowest[-1])}, {sum(r['failed'] for r in results)} failed")
-    work = "eight processes on one stream, slowest of 2,000 writes"
+    work = "eight processes on one stream, slowest of 200 writes"
     row(work, *cells, f"{slowest[0] / slowest[1]:.3g}")
 
 

@@ -6,7 +6,6 @@ import json
 import math
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import Any, NoReturn
 
 import msgspec
@@ -38,12 +37,14 @@ def canonical_json(value: Any) -> bytes:
 
 def encode_line(value: Any) -> bytes:
     """Return `value` as a stored line. Refuse what a line cannot hold, rather than convert it."""
-    _check_storable([value], MAX_DEPTH + 1, MAX_BYTES)
     try:
+        _check_storable([value], MAX_DEPTH + 1, MAX_BYTES)
         line = _encode_sorted(value)
     except (TypeError, ValueError) as error:
-        cause = "a lone surrogate" if isinstance(error, UnicodeError) else error
-        _fail("parse", f"the entry is not JSON: {cause}")
+        cause = (
+            "a lone surrogate" if isinstance(error, UnicodeError) else "a name that is no string"
+        )
+        _fail("parse", f"the entry is not JSON: it holds {cause}")
     return line if line.isascii() else canonical_json(value)  # msgspec orders names by code point
 
 
@@ -107,7 +108,10 @@ def _check_storable(parent: Any, depth: int, room: int) -> int:
     if depth == 0:
         _too_deep()
     room -= len(parent)
-    for item in chain(parent, parent.values()) if isinstance(parent, dict) else parent:
+    if isinstance(parent, dict):
+        room -= sum(map(len, parent))
+        parent = parent.values()
+    for item in parent if room >= 0 else ():
         if isinstance(item, str):
             room -= len(item)
         elif isinstance(item, (dict, list, tuple)):
@@ -119,8 +123,8 @@ def _check_storable(parent: Any, depth: int, room: int) -> int:
             _not_integer()
         elif item is not None:
             _fail("parse", f"the entry is not JSON: it holds a value of type {type(item).__name__}")
-        if room < 0:
-            _too_large(MAX_BYTES)
+    if room < 0:
+        _too_large(MAX_BYTES)
     return room
 
 

@@ -17,6 +17,7 @@ from tenbri.errors import InvalidEntryError
 from . import signing
 from .canonical import MAX_BYTES, MAX_DEPTH, canonical_json, encode_line, is_plain, parse_line
 from .values import (
+    ENVELOPE,
     BodyAddress,
     Count,
     Digest,
@@ -111,6 +112,8 @@ class Revoke(Strict, tag_field="op", tag="revoke", rename={"start": "from"}):
 
 
 class Entry(Strict, kw_only=True):
+    """The members typed `str` are those of `ENVELOPE`: one match is cheaper than six."""
+
     action: Action | None = None
     approval: Approval | None = None
     attestations: list[Attestation] | None = None
@@ -120,25 +123,25 @@ class Entry(Strict, kw_only=True):
     ext: dict[str, Any] | None = None
     group: Text | None = None
     hlc: Hlc | None = None
-    id: EntryId
+    id: str
     inputs: list[Input] | None = None
     intent: EntryId | None = None
     key: Certify | Rotate | Revoke | None = None
     kind: Literal["decision", "approval", "key", "reconcile", "note"]
     links: list[Link] | None = None
     phase: Literal["intent", "outcome"] | None = None
-    prev: Hash | None = None
+    prev: str | None = None
     principal: Principal | None = None
     rule: Rule | None = None
     seq: Seq
-    sig: Signature
-    signer: KeyId
+    sig: str
+    signer: str
     source: Literal["sdk", "proxy", "ingest"] | None = None
     status: Literal["ok", "error", "refused", "unknown"] | None = None
-    stream: StreamId
+    stream: str
     subject: Text | None = None
     trace: Trace | None = None
-    ts: Time
+    ts: str
     v: Literal[1]
 
 
@@ -153,7 +156,9 @@ _KIND_RULES = {
     "note": ((), ("phase", "intent", "status", "key")),
 }
 _SIG_LENGTH = len(',"sig":"ed25519:"') + 128
+_NO_PARENT = format_hash(bytes(32))
 
+_is_envelope = re.compile(" ".join(ENVELOPE.values())).fullmatch
 _decode = msgspec.json.Decoder(Entry).decode
 _encode = msgspec.json.Encoder(order="deterministic").encode
 
@@ -169,6 +174,7 @@ def parse_entry(line: bytes) -> Entry:
         entry = None
     if entry is None:
         entry = _convert(parse_line(line))
+    _check_envelope(entry)
     _check_kind(entry)
     return entry
 
@@ -183,18 +189,22 @@ def sign_entry(body: Json, signer: signing.Signer) -> bytes:
 
 def is_signed(entry: Entry, line: bytes, public: bytes) -> bool:
     """Check 7: the signature of a parsed `line`, then each attestation's."""
+    return signing.all_signed(claims(entry, line, public))
+
+
+def claims(entry: Entry, line: bytes, public: bytes) -> list[signing.Claim]:
+    """Return the signatures of a parsed `line`, each with its key and message."""
     # The last match is the entry's own: no later member can hold a name of the user's choosing.
     at = line.rfind(b',"sig":"')
     message = signing.ENTRY + line[:at] + line[at + _SIG_LENGTH :]
-    if not signing.is_signed(public, bytes.fromhex(entry.sig[8:]), message):
-        return False
-    if not entry.attestations:
-        return True
-    body = msgspec.json.decode(line)
-    for name in ("seq", "prev", "signer", "sig", "attestations"):
-        body.pop(name, None)
-    message = signing.ATTESTATION + canonical_json(body)
-    return all(signing.is_signed(raw(a.key), raw(a.sig), message) for a in entry.attestations)
+    found = [(public, bytes.fromhex(entry.sig[8:]), message)]
+    if entry.attestations:
+        body = msgspec.json.decode(line)
+        for name in ("seq", "prev", "signer", "sig", "attestations"):
+            body.pop(name, None)
+        message = signing.ATTESTATION + canonical_json(body)
+        found += [(raw(each.key), raw(each.sig), message) for each in entry.attestations]
+    return found
 
 
 def leaf_hash(line: bytes) -> bytes:
@@ -214,6 +224,15 @@ def _convert(value: Any) -> Entry:
         return msgspec.convert(value, Entry)
     except msgspec.ValidationError as error:
         _invalid(re.sub(r"Expected `str` matching regex '.*'", "misspelt value", str(error))[:200])
+
+
+def _check_envelope(entry: Entry) -> None:
+    prev = _NO_PARENT if entry.prev is None else entry.prev
+    values = entry.id, prev, entry.sig, entry.signer, entry.stream, entry.ts
+    if not _is_envelope(" ".join(values)):
+        for (name, spelling), value in zip(ENVELOPE.items(), values, strict=True):
+            if not re.fullmatch(spelling, value):
+                _invalid(f"misspelt value - at `$.{name}`")
 
 
 def _check_kind(entry: Entry) -> None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from hashlib import sha256
+from itertools import starmap
 
 from nacl.bindings import crypto_sign, crypto_sign_open, crypto_sign_seed_keypair
 from nacl.exceptions import BadSignatureError
@@ -12,6 +14,9 @@ from .values import format_hash, raw
 ENTRY = b"tenbri/entry/v1\0"
 ATTESTATION = b"tenbri/attestation/v1\0"
 HEAD = b"tenbri/head/v1\0"
+
+Claim = tuple[bytes, bytes, bytes]
+"""A public key, a signature and a message."""
 
 _P = 2**255 - 19
 _D = -121665 * pow(121666, -1, _P) % _P
@@ -42,6 +47,10 @@ def is_signed(public: bytes, signature: bytes, message: bytes) -> bool:
     except BadSignatureError:
         return False
     return True
+
+
+def all_signed(claims: Iterable[Claim]) -> bool:
+    return all(starmap(is_signed, claims))
 
 
 def fingerprint(pub: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import time
+from functools import lru_cache
 from typing import Annotated, Any
 
 from msgspec import Meta
@@ -17,12 +18,16 @@ Json = dict[str, Any]
 
 _ULID = r"[0-7][0-9A-HJKMNP-TV-Z]{25}"
 _HASH = r"sha256:[0-9a-f]{64}"
+_SIGNATURE = r"ed25519:[0-9a-f]{128}"
+_STREAM = r"tnb1:[0-9a-f]{32}"
+_KEY_ID = r"[A-Za-z0-9._:-]{1,128}"
 _DAY = (
     r"(?:[0-9]{4}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])"  # in every month
     r"|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"  # in longer months
     r"|(?:[0-9]{2}(?:0[48]|[2468][048]|[13579][26])|(?:[02468][048]|[13579][26])00)-02-29)"
 )
 _CLOCK = r"(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]\.[0-9]{3}"
+_TIME = f"{_DAY}T{_CLOCK}Z"
 
 
 def _spelt(pattern: str) -> Meta:
@@ -34,18 +39,27 @@ Count = Annotated[int, Meta(ge=0, le=MAX_INTEGER)]
 Seq = Annotated[int, Meta(ge=1, le=MAX_INTEGER)]
 Hash = Annotated[str, _spelt(_HASH)]
 PublicKey = Annotated[str, _spelt(r"ed25519:[0-9a-f]{64}")]
-Signature = Annotated[str, _spelt(r"ed25519:[0-9a-f]{128}")]
-StreamId = Annotated[str, _spelt(r"tnb1:[0-9a-f]{32}")]
+Signature = Annotated[str, _spelt(_SIGNATURE)]
+StreamId = Annotated[str, _spelt(_STREAM)]
 EntryId = Annotated[str, _spelt(_ULID)]
-Time = Annotated[str, _spelt(f"{_DAY}T{_CLOCK}Z")]
-KeyId = Annotated[str, _spelt(r"[A-Za-z0-9._:-]{1,128}")]
+Time = Annotated[str, _spelt(_TIME)]
+KeyId = Annotated[str, _spelt(_KEY_ID)]
 Digest = Annotated[str, _spelt(r"hmac-sha256:[0-9a-f]{64}")]
 BodyAddress = Annotated[str, _spelt(r"blob:ct-sha256:[0-9a-f]{64}")]
 TraceId = Annotated[str, _spelt(r"[0-9a-f]{32}")]
 SpanId = Annotated[str, _spelt(r"[0-9a-f]{16}")]
 
-_CROCKFORD = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
-_PAIRS = [first + second for first in _CROCKFORD for second in _CROCKFORD]
+ENVELOPE = {
+    "id": _ULID,
+    "prev": _HASH,
+    "sig": _SIGNATURE,
+    "signer": _KEY_ID,
+    "stream": _STREAM,
+    "ts": _TIME,
+}
+"""How the members of every entry are spelt. None of them can hold a space."""
+
+_CROCKFORD = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ" * 8  # a digit for each value of a byte
 
 
 def format_hash(digest: bytes) -> str:
@@ -63,9 +77,13 @@ def format_time(millis: int) -> str:
 
 
 def format_id(millis: int, entropy: bytes) -> str:
-    """Return the ULID of a time and ten random bytes."""
-    number = millis << 80 | int.from_bytes(entropy, "big")
-    return "".join([_PAIRS[number >> shift & 1023] for shift in range(120, -1, -10)])
+    """Return the ULID of a time and sixteen random bytes, each of which gives five bits."""
+    return (_digits_of(millis) + entropy).translate(_CROCKFORD).decode()
+
+
+@lru_cache(1)
+def _digits_of(millis: int) -> bytes:
+    return bytes(millis >> shift & 31 for shift in range(45, -1, -5))
 
 
 def is_id(text: str) -> bool:

@@ -32,7 +32,7 @@ from .drafts import Write, new_write
 from .ledger import MAX_SNAPSHOT_BYTES, Ledger, Snapshot, parse_snapshot
 from .reader import MovedError
 from .seal import SNAPSHOT_FILE, Seal
-from .signatures import Record
+from .signatures import EverySignature, Record
 from .verifier import advise, locate, newest_checkpoint
 
 BATCH_ENTRIES = 1000
@@ -169,7 +169,7 @@ class Committer(ABC):
 
     def _read_from(self, snapshot: Snapshot | None, floor: Floor | None) -> Ledger:
         ledger = Ledger(self.store, self._pin, snapshot)
-        for chunk in ledger.reader.read(floor, every_signature=snapshot is not None):
+        for chunk in ledger.reader.read(floor, checks=EverySignature() if snapshot else None):
             ledger.absorb(chunk)
         keys = ledger.reader.keys
         self._signers.find(keys.keys[keys.current])  # these refuse a key that is open to others

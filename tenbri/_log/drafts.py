@@ -29,7 +29,7 @@ class Write:
 
 def new_id() -> str:
     """Return a fresh entry id. A draft that carries its own `id` can be retried safely."""
-    return format_id(time.time_ns() // 1_000_000, os.urandom(10))
+    return format_id(time.time_ns() // 1_000_000, os.urandom(16))
 
 
 def new_write(draft: Json, timeout: float) -> Write:

@@ -26,7 +26,8 @@ from tenbri.errors import InvalidEntryError, StreamBrokenError
 from .fetch import PIECE_BYTES, ListedBatches
 from .signatures import EverySignature, Record, first_forged
 
-_CHUNK_ENTRIES = 2048
+# A small chunk stays in the processor's cache. A large one lets the cores share its signatures.
+_SMALL_CHUNK, _LARGE_CHUNK = 256, 4096
 _Piece = tuple[int, int, list[bytes]]
 
 
@@ -92,24 +93,24 @@ class Reader:
         self,
         floor: Floor | None = None,
         *,
-        every_signature: bool = False,
+        checks: EverySignature | None = None,
         only_new: bool = False,
         listing: bool = True,
     ) -> Iterator[list[Record]]:
         """Give the entries not read yet, in chunks. Raise after the last good one if broken.
 
-        In a bucket, `only_new` skips HEAD and the entry last read, and without `listing` the next
-        batch is asked for by name.
+        Without `checks`, only the signatures that vouch for the rest are checked. In a bucket,
+        `only_new` skips HEAD and the entry last read, and without `listing` the next batch is
+        asked for by name.
         """
         chain = self.chain
-        checks = EverySignature() if every_signature else None
+        most = _SMALL_CHUNK if checks is None else _LARGE_CHUNK
         chunk: list[Record] = []
         lines: list[bytes] = []
         size = 0
         fault = None
         try:
             for batch, offset, lines in self._pieces(only_new and not self.is_local, listing):
-                size -= offset
                 for line in lines:
                     entry = parse_entry(line)
                     digest = leaf_hash(line)
@@ -118,19 +119,16 @@ class Reader:
                     if checks is not None:
                         checks.add(record)
                     chain.record(entry, "sha256:" + digest.hex())
-                    offset += len(line) + 1
-                size += offset
-                if len(chunk) >= _CHUNK_ENTRIES or size > PIECE_BYTES:
-                    full, chunk, size = chunk, [], 0
-                    yield from self._release(full, checks, floor, None)
+                    length = len(line) + 1
+                    offset += length
+                    size += length
+                    if len(chunk) == most or size > PIECE_BYTES:
+                        full, chunk, size = chunk, [], 0
+                        yield from self._release(full, checks, floor, None)
         except InvalidEntryError as error:
             fault = broken(chain.seq + 1, error)
         except StreamBrokenError as error:
             fault = error
-        except BaseException:
-            if checks is not None:
-                checks.first_forged()  # ends its threads
-            raise
         lines.clear()  # a fault's traceback keeps this frame
         if chunk:
             yield from self._release(chunk, checks, floor, fault)

@@ -7,6 +7,7 @@ from array import array
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 
 from tenbri._format import names
@@ -26,6 +27,7 @@ from tenbri._stores.protocol import Store
 from tenbri.errors import InvalidEntryError, StreamBrokenError
 
 from .reader import Reader, broken
+from .signatures import EverySignature
 
 Progress = Callable[[int, int], None]
 """Told how many entries have been read, and how many HEAD promises."""
@@ -74,11 +76,15 @@ def _check(
     parsed = [_parse(note, size) for note, size in notes]
     reader.roots = {note.size: None for note in parsed if isinstance(note, Checkpoint)}
     signed: dict[str, array[int]] = defaultdict(lambda: array("q"))
-    for chunk in reader.read(floor, every_signature=not quick):
-        for record in chunk:
-            signed[record.entry.signer].append(record.entry.seq)
-        if progress is not None:
-            progress(reader.tree.size, reader.head.seq if reader.head else 0)
+    with closing(EverySignature()) as checks:
+        for chunk in reader.read(floor, checks=None if quick else checks):
+            for record in chunk:
+                signed[record.entry.signer].append(record.entry.seq)
+            promised = reader.head.seq if reader.head else 0
+            if not quick and reader.is_local:  # a bucket is slower than one core
+                checks.expect(promised - reader.tree.size)
+            if progress is not None:
+                progress(reader.tree.size, promised)
     _check_revocations(reader.keys, signed)
     assert reader.head is not None
     for note, (_, size) in zip(parsed, notes, strict=True):

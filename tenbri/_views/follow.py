@@ -12,6 +12,7 @@ from tenbri._format.entry import Revoke
 from tenbri._format.sets import Assumed
 from tenbri._format.values import Json
 from tenbri._log.reader import Position, Reader
+from tenbri._log.signatures import EverySignature
 from tenbri._log.verifier import locate
 from tenbri._stores.protocol import Store
 from tenbri.errors import StoreUnavailableError, StreamBrokenError
@@ -29,7 +30,7 @@ def follow(store: Store, at: Position, warn: Callable[[str], None]) -> Iterator[
         reader = reader or Reader(store, pin, Assumed(False), Assumed(True), at)
         revoked = False
         try:
-            for chunk in reader.read(every_signature=True, only_new=True, listing=False):
+            for chunk in reader.read(checks=EverySignature(), only_new=True, listing=False):
                 yield [msgspec.json.decode(record.line) for record in chunk]
                 at = reader.position()
                 revoked |= any(isinstance(record.entry.key, Revoke) for record in chunk)
