@@ -31,7 +31,8 @@ class Intent:
 
     pending: tenbri.Pending[Json]
     description: Description
-    fingerprint: bytes
+    content: bytes = field(repr=False)
+    """The input in canonical form, to tell whether it has changed."""
     digest: str
     degraded: bool
     approval: Json | None = None

@@ -10,7 +10,7 @@ from typing import Any
 import tenbri
 
 from ._calls import Ending
-from ._content import Content, off_loop_if_large
+from ._content import off_loop_if_large
 from ._describe import Description, outline, parse_description
 from ._entries import Call, Intent, approval_draft, intent_draft, outcome_draft
 from ._faults import cause, logger
@@ -92,8 +92,9 @@ def write_ending(call: Call, ending: Ending, output: Output | None) -> None:
     if call.intent is None and not call.unrecorded:
         ran = ending.status != "refused"
         try:
-            content, about = Content.of(call.input), _describe(call, call.input, strict=False)
-            digest = call.options.log.digest(content.data, subject=about.subject)
+            content = tenbri.canonical_json(call.input)
+            about = _describe(call, call.input, strict=False)
+            digest = call.options.log.digest(content, subject=about.subject)
             _submit_late(call, content, about, digest, ran=ran)
         except Exception as error:
             _give_up(call, error, ran=ran)
@@ -102,19 +103,19 @@ def write_ending(call: Call, ending: Ending, output: Output | None) -> None:
 
 async def _prepare(
     call: Call, tool_input: Any, *, strict: bool
-) -> tuple[Content, Description, str] | None:
-    content = await off_loop_if_large(tool_input, lambda: Content.of(tool_input))
+) -> tuple[bytes, Description, str] | None:
+    content = await off_loop_if_large(tool_input, lambda: tenbri.canonical_json(tool_input))
     if call.denial is not None:
         return None
     if call.intent is not None:
-        if call.intent.fingerprint == content.fingerprint:
+        if call.intent.content == content:
             return None
         _close_intent(call, Ending("refused", "superseded"), None)
         call.rewritten = True
     call.input = tool_input
     about = _describe(call, tool_input, strict=strict)
     digest = await off_loop_if_large(
-        content.data, lambda: call.options.log.digest(content.data, subject=about.subject)
+        content, lambda: call.options.log.digest(content, subject=about.subject)
     )
     return (content, about, digest) if call.denial is None else None
 
@@ -132,7 +133,7 @@ def _describe(call: Call, tool_input: Any, *, strict: bool) -> Description:
 
 def _submit(
     call: Call,
-    content: Content,
+    content: bytes,
     about: Description,
     digest: str,
     *,
@@ -140,15 +141,13 @@ def _submit(
     timeout: float | None = None,
 ) -> tenbri.Pending[Any]:
     draft = intent_draft(call, about, digest, degraded=degraded)
-    body = content.data if "input" in about.capture else None
+    body = content if "input" in about.capture else None
     pending = call.options.log.submit(draft, body=body, timeout=timeout)
-    call.intent, call.input = Intent(pending, about, content.fingerprint, digest, degraded), None
+    call.intent, call.input = Intent(pending, about, content, digest, degraded), None
     return pending
 
 
-def _submit_late(
-    call: Call, content: Content, about: Description, digest: str, *, ran: bool
-) -> None:
+def _submit_late(call: Call, content: bytes, about: Description, digest: str, *, ran: bool) -> None:
     def check(pending: Future[Any]) -> None:
         if (error := pending.exception()) is not None:
             _report(call, error, ran=ran)

@@ -10,6 +10,7 @@ from hashlib import sha256
 from itertools import count
 
 from tenbri import _files
+from tenbri._format import secrecy
 from tenbri._format.values import Json, format_time
 from tenbri.errors import InvalidRequestError, NoSessionKeyError
 
@@ -19,19 +20,21 @@ _REMEMBERED = 1 << 14
 
 
 class DataKeys:
-    """Reads a key each time it is used, so that an erasure or a new epoch reaches every writer."""
+    """Looks at the files at each use, so that an erasure or a new epoch reaches every writer."""
 
     def __init__(self, folder: str, stream: str) -> None:
         self._stream_folder = folder
         self._folder = os.path.join(folder, "data")
         self._stream = stream
         self._durable: set[int] = set()  # hashes, so that no erased key stays in memory
+        self._tenant: tuple[str, str, bytes] | None = None
+        """The files of its newest and next epochs, and its digest key, which is never erased."""
 
     def epochs(self, subject: str | None) -> list[bytes]:
         """Return the keys of `subject` (None: the tenant), oldest first."""
-        base, keys = self._base(subject), []
+        keys = []
         for epoch in count(1):
-            found = self._read(f"{base}{epoch}.json")
+            found = self._read(self._file(subject, epoch))
             if found is None:
                 break
             keys.append(bytes.fromhex(found["key"]))
@@ -39,6 +42,21 @@ class DataKeys:
 
     def current(self, subject: str | None) -> bytes:
         """Return the durable key for new data, making the first epoch if there is none."""
+        return self._newest(subject)[1]
+
+    def digest_key(self, subject: str | None) -> bytes:
+        """Return the digest key of `current(subject)`."""
+        if subject is None and self._tenant is not None:
+            file, successor, key = self._tenant
+            if os.access(file, os.F_OK) and not os.access(successor, os.F_OK):
+                return key
+        epoch, data_key = self._newest(subject)
+        key = secrecy.digest_key(data_key)
+        if subject is None:
+            self._tenant = self._file(None, epoch), self._file(None, epoch + 1), key
+        return key
+
+    def _newest(self, subject: str | None) -> tuple[int, bytes]:
         is_ours = False
         while not (keys := self.epochs(subject)):
             is_ours = self.start(subject, 1)
@@ -49,7 +67,7 @@ class DataKeys:
             if len(self._durable) >= _REMEMBERED:
                 self._durable.clear()
             self._durable.add(mark)
-        return keys[-1]
+        return len(keys), keys[-1]
 
     def start(self, subject: str | None, epoch: int) -> bool:
         """Make a key durably. Return False if that epoch exists."""
@@ -59,7 +77,7 @@ class DataKeys:
         text = json.dumps({**about, "key": os.urandom(32).hex()}, indent=2, ensure_ascii=False)
         with _files.reporting(f"save a data key in {self._folder}"):
             _files.make_directories(self._folder, PRIVATE_FOLDER)
-            return _files.create(f"{self._base(subject)}{epoch}.json", text.encode(), PRIVATE_FILE)
+            return _files.create(self._file(subject, epoch), text.encode(), PRIVATE_FILE)
 
     def holds(self, subject: str) -> bool:
         """Say whether anything of the keys of `subject` is here, even half erased."""
@@ -89,6 +107,9 @@ class DataKeys:
     def _names(self) -> list[str]:
         with _files.reporting(f"list {self._folder}"):
             return os.listdir(self._folder) if os.path.isdir(self._folder) else []
+
+    def _file(self, subject: str | None, epoch: int) -> str:
+        return f"{self._base(subject)}{epoch}.json"
 
     def _base(self, subject: str | None) -> str:
         if subject is None:

@@ -104,7 +104,12 @@ def _connect(endpoint_url: str | None, region: str | None, profile: str | None) 
         raise InvalidRequestError(message)
     # "Expect: 100-continue" would spend a round trip before each upload.
     client.meta.events.unregister("before-call.s3", add_expect_header)
+    client.meta.events.register("before-parse.s3.GetObject", _skip_date)
     return client
+
+
+def _skip_date(response_dict: dict[str, Any], **_: object) -> None:
+    response_dict["headers"].pop("Last-Modified", None)  # parsing it is a tenth of a read's work
 
 
 def _host(client: Any) -> str:

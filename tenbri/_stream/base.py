@@ -74,8 +74,7 @@ class Stream:
 
         The first use of a subject makes its key.
         """
-        key = secrecy.digest_key(self._handle.data_keys.current(subject))
-        return secrecy.digest(key, as_bytes(content))
+        return secrecy.digest(self._handle.data_keys.digest_key(subject), as_bytes(content))
 
     def has_key(self, subject: str | None) -> bool:
         """Say whether `subject` has a data key here: not before its first use, nor once erased."""
