@@ -106,7 +106,6 @@ class Reader:
         chain = self.chain
         most = _SMALL_CHUNK if checks is None else _LARGE_CHUNK
         chunk: list[Record] = []
-        lines: list[bytes] = []
         size = 0
         fault = None
         try:
@@ -128,8 +127,9 @@ class Reader:
         except InvalidEntryError as error:
             fault = broken(chain.seq + 1, error)
         except StreamBrokenError as error:
-            fault = error
-        lines.clear()  # a fault's traceback keeps this frame
+            fault = error.with_traceback(None)
+        # A traceback keeps its frames, and with them megabytes, until the collector next runs.
+        lines, line = [], b""
         if chunk:
             yield from self._release(chunk, checks, floor, fault)
         if fault is not None:
