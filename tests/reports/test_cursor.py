@@ -1,9 +1,13 @@
 """A log shipper that follows `next cursor` ends up with what one whole export holds."""
 
 import random
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
+from tenbri._views.cursor import Shipment
+from tenbri._views.filters import Filters
 from tests.support.calls import record_call
 
 
@@ -84,3 +88,16 @@ def test_no_order_of_calls_and_exports_loses_an_ending(log, cli, filters, limit)
 
     assert shipper.rows == {row["seq"]: row for row in cli("calls", "audit", *filters).rows}
     assert len(shipper.rows) > 5
+
+
+def test_the_cursor_does_not_pass_a_break_that_is_met_while_reading(log):
+    for number in range(3):
+        record_call(log, target=f"ch_{number}")
+    log.close()
+    batch = max(Path("audit/batches").iterdir())
+
+    with closing(log._handle.view(None)) as view:
+        batch.write_bytes(batch.read_bytes().replace(b"ch_1", b"ch_9"))
+        shipment = Shipment(view, Filters())
+
+        assert ([call.seq for call in shipment], shipment.cursor) == ([3], 4)
