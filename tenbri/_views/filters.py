@@ -18,7 +18,8 @@ SHORT_SESSION = 8
 """A table shows this much of a session's id, so a filter accepts it."""
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_AGO = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?([smhdw])")
+_AGO = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?([smhdwSHDW])")  # "M" could be minutes or months
+_WHOLE_SECOND = re.compile(r"[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(?![.,])", re.IGNORECASE)
 _ALIASES = {"input": "inputs", "after": "after_seq"}
 
 
@@ -83,7 +84,9 @@ def _text(value: object) -> str:
 
 
 def _time(value: object, *, is_end: bool) -> str:
-    """A time with no zone is in UTC, like the stream's. An end includes its day or millisecond."""
+    """A time with no zone is in UTC, like the stream's. An end includes its day or second."""
+    # A table shows whole seconds, and a time copied from a row must select that row.
+    last = 1000 if isinstance(value, str) and _WHOLE_SECOND.search(value) else 1
     try:
         if isinstance(value, str):
             value = _read_time(value.strip())
@@ -91,7 +94,7 @@ def _time(value: object, *, is_end: bool) -> str:
             value = datetime.now(timezone.utc) - value
         if isinstance(value, datetime):
             moment = value.astimezone(timezone.utc) if value.tzinfo else value
-            moment += timedelta(milliseconds=is_end)
+            moment += timedelta(milliseconds=last * is_end)
         elif isinstance(value, date):
             moment = datetime(value.year, value.month, value.day) + timedelta(days=is_end)
         else:
@@ -105,8 +108,8 @@ def _time(value: object, *, is_end: bool) -> str:
 
 
 def _read_time(text: str) -> date | timedelta:
-    if age := _AGO.fullmatch(text.lower()):
-        return timedelta(**{_UNITS[age[2]]: float(age[1])})
+    if age := _AGO.fullmatch(text):
+        return timedelta(**{_UNITS[age[2].lower()]: float(age[1])})
     if len(text) <= 10:
         return date.fromisoformat(text)
     return datetime.fromisoformat(text.upper().replace("Z", "+00:00"))

@@ -150,6 +150,7 @@ def test_times(log, filters, days):
     [
         {"actoin": "x"},
         {"since": "yesterday"},
+        {"since": "1M"},
         {"since": "99999999999w"},
         {"status": "done"},
         {"principal": "support"},
@@ -161,3 +162,12 @@ def test_times(log, filters, days):
 def test_a_bad_filter_is_named(log, filters):
     with pytest.raises(tenbri.InvalidRequestError, match=next(iter(filters))):
         log.query(**filters)
+
+
+def test_the_time_that_a_table_shows_selects_its_row(log):
+    for time in ("19.999", "20.968", "21.000"):
+        record_call(log, target=time, ts=f"2020-01-01T12:00:{time}Z")
+    shown = "2020-01-01 12:00:20Z"
+
+    assert [call.target for call in log.calls(since=shown, until=shown)] == ["20.968"]
+    assert log.calls(since=shown, until="2020-01-01T12:00:20.967Z") == []
