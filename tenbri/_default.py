@@ -32,6 +32,8 @@ def init(
     What is not passed comes from the `TENBRI_*` variables, then from `tenbri.toml`. If this
     raises, the default stays as it was.
     """
+    if not isinstance(fail_open, bool):  # the string "false" must not switch it on
+        raise InvalidRequestError(f"fail_open: expected True or False, not {fail_open!r}")
     config = load_config(stream=stream, keys=keys, agent=agent, approver=approver, schema=schema)
     log = Tenbri.open(config.open_store(), keys=config.keys, key=key, create=True)
     log.agent, log.approver, log.fail_open = config.agent, config.approver, fail_open

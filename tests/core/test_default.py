@@ -33,6 +33,7 @@ def test_a_block_restores_the_default_before_it():
     "mistake",
     [
         {"stream": "other", "agent": "support"},
+        {"stream": "other", "fail_open": "false"},
         {"stream": "other", "schema": "missing.toml"},
         {"stream": "other", "keys": "other/keys"},
         {"stream": "other", "key": "sha256:" + "0" * 64},
