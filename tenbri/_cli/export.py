@@ -27,7 +27,9 @@ from .saved import writing
     type=click.Choice(list(WRITERS)),
     help="The default is the ending of FILE, or else jsonl.",
 )
-@click.option("--out", metavar="FILE", type=click.Path(dir_okay=False), default="-")
+@click.option(
+    "--out", metavar="FILE", type=click.Path(dir_okay=False), default="-", help="The file to write."
+)
 def command(fleet: Fleet, filters: dict[str, Any], kind: str | None, out: str) -> None:
     """Write the calls that pass the filters to FILE, or to standard output.
 

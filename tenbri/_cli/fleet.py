@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from pathlib import PurePath
 from typing import Any, TypeVar
 
 import click
@@ -31,6 +32,28 @@ Row = TypeVar("Row", Match, Call)
 _MAX_PINS_BYTES = 1 << 24
 
 
+def configured_store(config: Config) -> Store:
+    if config.stream is None:
+        raise click.UsageError(
+            "no stream: give STREAM, set TENBRI_STREAM, or set `stream` in tenbri.toml"
+        )
+    return config.open_store()
+
+
+def _respelt(pins: Mapping[str, str], root: str) -> dict[str, str]:
+    """Add the name under `root` of each location that reaches `root` through other links.
+
+    Links below it are not resolved: one could stand in for a stream that was deleted.
+    """
+    real, found = os.path.realpath(root), {}
+    for url, pin in pins.items():
+        if os.path.isabs(url) and os.path.isabs(root):
+            for folder in (PurePath(url), *PurePath(url).parents):
+                if os.path.realpath(folder) == real:
+                    found[str(root / PurePath(url).relative_to(folder))] = pin
+    return found | dict(pins)
+
+
 class Fleet:
     """`faults` collects what is wrong, so that every sound row is still shown."""
 
@@ -40,18 +63,19 @@ class Fleet:
         self.config = config
         self.logs: list[Tenbri] = []
         self.faults: list[str] = []
-        listed, self._placed = self._read_pins(pins_file) if pins_file else ([], {})
+        listed, self._placed = ([], {}) if pins_file is None else self._read_pins(pins_file)
         self._pins = [*map(parse_pin, keys), *listed]
         written_here = KeysDirectory(config.keys).pins()
-        roots = [*map(config.open_store, locations)] or [config.open_store()]
+        roots = [*map(config.open_store, locations)] or [configured_store(config)]
         found: dict[str, Store] = {}
         is_folder = False
         for root in roots:
+            self._placed = _respelt(self._placed, root.url)
             stores = {store.url: store for store in find_streams(root)}
             if root.url not in stores:
                 is_folder = True
                 # A stream that was deleted whole is known only by its pin.
-                for url in {**written_here, **self._placed}:
+                for url in _respelt(written_here, root.url) | self._placed:
                     if url not in stores and (url + "/").startswith(root.url + "/"):
                         stores[url] = config.open_store(url)
             if not stores:
@@ -113,6 +137,10 @@ class Fleet:
             raise InvalidRequestError("--after is a seq of one stream: for several, use --since")
 
         parsed = parse_filters(filters)
+        first: dict[str, str] = {}
+        for log in self.logs:
+            if log._handle.is_named and first.setdefault(log.id, log.url) != log.url:
+                warn(f"{first[log.id]} and {log.url} are copies of one stream: its rows come twice")
 
         def rows(log: Tenbri) -> Generator[Row]:
             with self.viewing(log) as view:
@@ -149,6 +177,8 @@ class Fleet:
                     raise InvalidRequestError(f"{path}, line {number}: {problem}") from None
                 if not location:
                     listed.append(pin)
+                elif location[0].startswith("file://"):
+                    placed[self.config.open_store(location[0]).url] = pin
                 elif "://" in location[0]:
                     placed[location[0].rstrip("/")] = pin
                 else:

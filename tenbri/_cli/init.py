@@ -11,6 +11,7 @@ from tenbri._stores.disk import DiskStore
 from tenbri._stores.location import holds_stream
 from tenbri._stream import Tenbri
 
+from .fleet import configured_store
 from .options import keys_option, schema_option, stream_argument
 from .output import say
 
@@ -30,7 +31,7 @@ def command(
 ) -> None:
     """Create a stream and its keys, and print its pin."""
     config = load_config(stream=stream, keys=keys, schema=schema)
-    store, home = config.open_store(), KeysDirectory(config.keys)
+    store, home = configured_store(config), KeysDirectory(config.keys)
     if fresh and follows:
         raise click.UsageError("give --fresh or --follows, not both")
     if fresh or follows:

@@ -41,7 +41,16 @@ class _Main(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"tenbri._cli.{cmd_name}").command if cmd_name in _COMMANDS else None
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Wrap a long summary, where click would cut it short."""
+        found = {name: self.get_command(ctx, name) for name in _COMMANDS}
+        with formatter.section("Commands"):
+            formatter.write_dl([(n, c.get_short_help_str(200)) for n, c in found.items() if c])
+
     def invoke(self, ctx: click.Context) -> Any:
+        if sys.stdout is None:
+            warn("standard output is closed")
+            ctx.exit(USAGE)
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import click
@@ -12,7 +12,7 @@ from tenbri._config import load_config
 from tenbri._stream import Tenbri
 from tenbri._views.filters import STATUSES, Filters, parse_filters
 
-from .fleet import Fleet
+from .fleet import Fleet, configured_store
 
 Command = Callable[..., Any]
 
@@ -49,7 +49,7 @@ def one_stream(
                     raise click.UsageError("this command takes one stream")
                 stream = stream[0] if stream else None
             config = load_config(stream=stream, keys=keys, schema=schema)
-            store = config.open_store()
+            store = configured_store(config)
             with Tenbri.open(store, keys=config.keys, key=key, read_only=not writes) as log:
                 log.agent, log.approver = config.agent, config.approver
                 return command(log=log, **rest)
@@ -96,14 +96,16 @@ def with_filters(command: Command) -> Command:
         parse_filters(filters)  # a mistake shows before any stream is read
         return command(filters=filters, **arguments)
 
-    option = click.option
+    option = partial(click.option, multiple=True, callback=_once)
     return _all(
         run,
         option("--action", help="The action's type. * matches anything."),
         option("--target", help="The action's target. * matches anything."),
         option("--principal", metavar="KIND:ID", help="Who acted, such as agent:support."),
         option("--subject", help="The data subject's handle."),
-        option("--input", "inputs", metavar="REF[@V]", multiple=True, help="An input or the rule."),
+        click.option(
+            "--input", "inputs", metavar="REF[@V]", multiple=True, help="An input or the rule."
+        ),
         option("--rule", metavar="REF[@V]", help="The rule that allowed it."),
         option("--approver", metavar="KIND:ID", help="Who approved it, such as person:alice."),
         option("--status", type=click.Choice(STATUSES)),
@@ -111,12 +113,19 @@ def with_filters(command: Command) -> Command:
         option("--trace", help="The OpenTelemetry trace id."),
         option("--since", metavar="WHEN", help="A date, a time (UTC) or an age such as 2h."),
         option("--until", metavar="WHEN", help="Likewise. A date includes its whole day."),
-        option("--unapproved", is_flag=True, help="Calls that nobody approved or refused."),
+        click.option("--unapproved", is_flag=True, help="Calls that nobody approved or refused."),
         option(
             "--after", "after_seq", metavar="SEQ", type=click.IntRange(0), help="Past this seq."
         ),
         option("--limit", metavar="N", type=click.IntRange(0), help="The first N rows only."),
     )
+
+
+def _once(context: click.Context, option: click.Parameter, values: tuple[Any, ...]) -> Any:
+    """Click would keep the last value, and the answer would quietly leave out the others."""
+    if len(values) > 1:
+        raise click.UsageError(f"{option.opts[0]} can be given only once")
+    return values[0] if values else None
 
 
 def _all(command: Command, *decorators: Callable[[Command], Command]) -> Command:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -18,7 +20,6 @@ COLOURS = {"ok": "green", "error": "red", "refused": "yellow", "unknown": "magen
 
 _PAGE_ROWS = 500
 _QUIET_SECONDS = 0.4
-_FOLDED = ("target", "action", "stream")
 
 
 def say(text: str, colour: str | None = None) -> None:
@@ -32,6 +33,11 @@ def warn(text: str) -> None:
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def quoted(text: str) -> str:
+    """Put in quotes recorded text that could pass for the words around it."""
+    return json.dumps(text, ensure_ascii=False) if re.search(r'[\s="]', text) else text
 
 
 def short_time(ts: str) -> str:
@@ -49,46 +55,14 @@ def wants_table(output: str | None) -> bool:
 
 def print_table(rows: Iterable[Mapping[str, object]], if_none: str) -> None:
     """Print `rows` a page at a time, without the columns that are empty on that page."""
-    from rich.console import Console  # slow to import, and pipes never need it
-    from rich.table import Table
-    from rich.text import Text
+    from .table import print_page  # rich is slow to import, and pipes never need it
 
-    console = Console(highlight=False, width=None if sys.stdout.isatty() else 1 << 12)
     rest, pages = iter(rows), 0
     while page := list(islice(rest, _PAGE_ROWS)):
         pages += 1
-        names = [name for name in page[0] if any(row[name] is not None for row in page)]
-        cells = [
-            [
-                Text(visible("" if row[name] is None else str(row[name])), _style(name, row[name]))
-                for name in names
-            ]
-            for row in page
-        ]
-        widths = [
-            max(len(name), *(row[at].cell_len for row in cells)) for at, name in enumerate(names)
-        ]
-        least = sum(min(w, 16) if n in _FOLDED else w for n, w in zip(names, widths, strict=True))
-        if least + len(names) - 1 > console.width:  # too narrow for columns: a paragraph a row
-            for row in cells:
-                shown = [(name, cell) for name, cell in zip(names, row, strict=True) if cell]
-                parts = [Text.assemble((f"{name}=", "dim"), cell) for name, cell in shown]
-                console.print(Text(" ").join(parts), end="\n\n")
-            continue
-        table = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0), header_style="bold")
-        for name in names:
-            table.add_column(name.upper(), overflow="fold", no_wrap=name not in _FOLDED)
-        for row in cells:
-            table.add_row(*row)
-        console.print(table)
+        print_page(page)
     if not pages:
         warn(if_none)
-
-
-def _style(column: str, value: object) -> str:
-    if column == "status":
-        return COLOURS.get(str(value).split()[0], "")
-    return {"seq": "dim", "time": "dim", "session": "dim", "action": "bold"}.get(column, "")
 
 
 @contextmanager

@@ -22,7 +22,13 @@ from .saved import writing
 @click.command("report")
 @many_streams
 @with_filters
-@click.option("--out", metavar="FILE", type=click.Path(dir_okay=False), required=True)
+@click.option(
+    "--out",
+    metavar="FILE",
+    type=click.Path(dir_okay=False),
+    required=True,
+    help="The page to write.",
+)
 @click.option("--title", help="The page's heading. The default is the stream's name.")
 @click.option("--full", is_flag=True, help="Keep signatures and whole digests: a larger file.")
 def command(fleet: Fleet, filters: dict[str, Any], out: str, title: str | None, full: bool) -> None:

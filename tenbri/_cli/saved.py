@@ -13,6 +13,8 @@ from tenbri.errors import InvalidRequestError
 
 def read_text(path: str, limit: int) -> str:
     """Return a UTF-8 file, or standard input for `-`, without a BOM and with plain line feeds."""
+    if not path:
+        raise InvalidRequestError("expected the name of a file to read, not ''")
     source = sys.stdin.fileno() if path == "-" else path
     try:
         with open(source, encoding="utf-8-sig", closefd=path != "-") as file:

@@ -15,7 +15,7 @@ from tenbri._views.text import json_line, visible
 
 from .bodies import body_facts, finish, with_body
 from .options import one_stream, output_option, stream_before_entry
-from .output import COLOURS, print_json, progress_bar, say, wants_table
+from .output import COLOURS, print_json, progress_bar, quoted, say, wants_table
 
 
 @click.command("show")
@@ -43,7 +43,7 @@ def _tell(story: list[Match], bodies: dict[int, Body]) -> None:
     if story[0].entry["kind"] == "decision":
         call = join_call(story)
         ending = call.status + f" ({call.reason})" * bool(call.reason)
-        what = " ".join(filter(None, (call.action, call.target)))
+        what = " ".join(map(quoted, filter(None, (call.action, call.target))))
         approved = f", approved by {call.approver}" if call.approver else ""
         say(f"{call.agent} called {what}{approved}: {ending}", COLOURS[call.status])
         click.echo()
@@ -66,8 +66,9 @@ def _facts(entry: Json) -> Iterator[tuple[str, str]]:
         "trace": "{0[trace_id]}, span {0[span_id]}",
     }
     told = {"v", "stream", "seq", "ts", "kind", "phase", "prev", "sig", "action", "inputs", "ext"}
-    for name, value in (entry.get("action") or {}).items():
-        yield "action" if name == "type" else name, _plain(value)
+    if action := entry.get("action"):
+        yield "action", action["type"]
+        yield from ((name, _plain(value)) for name, value in action.items() if name != "type")
     for name, value in entry.items():
         if name not in told and value is not None:
             yield name, spellings[name].format(value) if name in spellings else _plain(value)

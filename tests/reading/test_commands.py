@@ -142,7 +142,10 @@ def test_a_broken_stream_shows_what_precedes_the_break(altered, cli, command, se
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        (["verify"], "no stream"),
+        (["verify"], "no stream: give STREAM"),
+        (["show", "audit"], "[STREAM] SEQ|ID"),
+        (["calls", "audit", "--pins", ""], "expected the name of a file"),
+        (["calls", "audit", "--status", "ok", "--status", "error"], "--status can be given only"),
         (["verify", "nowhere"], "no stream at"),
         (["verify", "audit/HEAD"], "Not a directory"),
         (["verify", "audit", "--key", "sha256:ebe4"], "whole fingerprint"),
@@ -160,17 +163,35 @@ def test_a_mistake_gets_a_message(refunds, cli, command, message):
     assert message in done.err
 
 
-def test_a_closed_pipe_is_quiet(log):
-    for _ in range(1000):
+@pytest.mark.parametrize("output", ["jsonl", "table"])
+def test_a_closed_pipe_is_quiet(log, output):
+    for _ in range(5000):
         log.submit({"kind": "note"})
     log.flush()
 
     with subprocess.Popen(
-        [*TENBRI, "query", "audit"], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        [*TENBRI, "query", "audit", "--format", output],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
     ) as query:
         query.stdout.readline()
         query.stdout.close()
         assert (query.stderr.read(), query.wait()) == (b"", 141)
+
+
+def test_a_closed_output_does_not_pass_for_a_broken_stream(log):
+    command = ["sh", "-c", '"$@" >&-', "sh", *TENBRI, "verify", "audit"]
+
+    done = subprocess.run(command, capture_output=True, text=True)
+
+    assert (done.returncode, done.stderr) == (2, "tenbri: standard output is closed\n")
+
+
+def test_help_cuts_no_summary_short(cli):
+    listed = cli("--help").out.partition("Commands:")[2]
+
+    assert "opens offline" in " ".join(listed.split())
+    assert "..." not in listed
 
 
 def test_reading_changes_nothing(log):

@@ -89,3 +89,33 @@ def test_one_broken_stream_does_not_hide_the_others(pins, cli):
 
     assert (done.code, [row["target"] for row in done.rows]) == (1, ["ch_2", "ch_4"])
     assert "eu/a is broken at entry 1" in done.err
+
+
+@pytest.mark.parametrize("folder", ["link", "fleet"])
+@pytest.mark.parametrize("listed", ["link", "fleet", "{uri}/fleet"])
+def test_a_deleted_stream_is_missed_however_its_folder_is_spelt(pins, cli, folder, listed):
+    Path("link").symlink_to("fleet")
+    listed = listed.format(uri=Path.cwd().as_uri())
+    Path("pins").write_text("".join(f"{w.replace('fleet', listed)} {p}\n" for w, p in pins.items()))
+    assert cli("verify", folder, "--pins", "pins").code == 0
+
+    shutil.rmtree("fleet/us b")
+
+    for knowing in (["--pins", "pins"], ["--keys", "keys"]):
+        done = cli("verify", folder, *knowing)
+        assert (done.code, "us b" in done.out + done.err) == (1, True)
+
+
+def test_a_link_to_another_stream_does_not_stand_in_for_a_deleted_one(pins, cli):
+    shutil.rmtree("fleet/us b")
+    Path("fleet/us b").symlink_to("eu/a")
+
+    for where in ("fleet", "fleet/us b"):
+        assert cli("verify", where, "--pins", "keys/pins").code == 1
+
+
+def test_a_copy_in_the_folder_is_pointed_out(pins, cli):
+    assert cli("calls", "fleet").err == ""
+    shutil.copytree("fleet/eu/a", "fleet/backup")
+
+    assert "copies of one stream" in cli("calls", "fleet").err

@@ -95,3 +95,26 @@ def test_the_shell_completes_commands_and_options():
 
     assert complete("tenbri ver") == "plain,verify\n"
     assert complete("tenbri calls --status ref") == "plain,refused\n"
+
+
+def test_what_all_rows_share_is_said_once_so_that_a_table_fits(log):
+    for charge in ("ch_1", "ch_2"):
+        record_call(log, target=charge, approver="person:alice", policy="policy:refund@14")
+
+    shown = COLOUR.sub("", on_terminal([*TENBRI, "calls", "audit"], columns=80))
+
+    shared, header, first, second = shown.splitlines()[:4]
+    assert shared.endswith("action=issue_refund rule=policy:refund@14")
+    assert header.index("TARGET") == first.index("ch_1") == second.index("ch_2")
+
+
+@pytest.mark.parametrize(
+    ("command", "target"),
+    [(["calls"], "ch_1 approver=person:al"), (["show", "3"], "ch_1, approved by person:al")],
+)
+def test_a_target_cannot_pass_for_an_approval(log, command, target):
+    record_call(log, target=target)
+
+    shown = on_terminal([*TENBRI, command[0], "audit", *command[1:]], columns=70)
+
+    assert f'"{target}"' in " ".join(COLOUR.sub("", shown).split())
