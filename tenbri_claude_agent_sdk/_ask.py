@@ -8,7 +8,7 @@ from typing import Any
 from claude_agent_sdk import PermissionResultAllow, PermissionResultDeny
 
 from ._entries import Call
-from ._gate import admit, approve, implied_approver
+from ._gate import admit, admit_asked, approve, implied_approver
 from ._session import Callback, Session
 
 
@@ -21,7 +21,7 @@ async def their_ask(
         return await _ask_alone(session, ask, use_id, tool, tool_input, context)
     call.life.hold()
     try:
-        if denial := await admit(session, call, tool_input):
+        if denial := await admit_asked(session, call, tool_input):
             return PermissionResultDeny(message=denial)
         try:
             answer = await ask(tool, tool_input, context)
@@ -31,11 +31,11 @@ async def their_ask(
         if not isinstance(answer, PermissionResultAllow):
             _refused_by_callback(session, call)
             return answer
-        named, final = implied_approver(call), _final_input(answer, tool_input)
-        # The CLI reads an empty input as "unchanged".
-        denial = await admit(session, call, final) if final else None
-        who = _approver(call, named, final or tool_input, context)
-        denial = denial or await approve(session, call, final, who)
+        async with call.turn:
+            final = _final_input(answer, tool_input)
+            who = _approver(call, implied_approver(call), final, context)
+            denial = await admit(session, call, final) or await approve(session, call, final, who)
+            call.granted = denial is None
         return PermissionResultDeny(message=denial) if denial else answer
     finally:
         call.life.release()
@@ -48,7 +48,7 @@ async def _ask_alone(
     answer = await ask(tool, tool_input, context)
     if not isinstance(answer, PermissionResultAllow):
         return answer
-    final = _final_input(answer, tool_input) or tool_input
+    final = _final_input(answer, tool_input)
     if (call := session.select(use_id, tool, final)) is None:
         return answer
     denial = await approve(session, call, final, _approver(call, None, final, context))
@@ -57,7 +57,8 @@ async def _ask_alone(
 
 def _final_input(answer: PermissionResultAllow, tool_input: Any) -> Any:
     # The SDK sends back the very object that it gave, which the callback may have changed.
-    return tool_input if answer.updated_input is None else answer.updated_input
+    # The CLI reads an empty input as "unchanged".
+    return answer.updated_input or tool_input
 
 
 def _approver(call: Call, named: Any, tool_input: Any, context: Any) -> Callable[[], Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ._approvers import named_approver
 from ._entries import Call
-from ._gate import admit, approve, implied_approver
+from ._gate import admit, admit_asked, approve, implied_approver
 from ._session import Callback, Event, Session
 
 
@@ -63,7 +63,7 @@ async def their_request(
     if call is None or call.tool != event.get("tool_name"):
         return await hook(event, use_id, context)
     call.contested = True
-    denial = await admit(session, call, event["tool_input"])
+    denial = await admit_asked(session, call, event["tool_input"])
     answer = await hook(event, use_id, context)
     decision = _said(answer, "PermissionRequest").get("decision")
     behavior = decision.get("behavior") if isinstance(decision, Mapping) else None
@@ -72,7 +72,11 @@ async def their_request(
     if behavior != "allow" or not isinstance(decision, Mapping):
         return answer
     rewrite = decision.get("updatedInput") or None
-    if denial := denial or await _follow(session, call, event, rewrite, allowed=True):
+    async with call.turn:
+        if call.granted:
+            return answer
+        denial = denial or await _follow(session, call, event, rewrite, allowed=True)
+    if denial:
         refusal = {"behavior": "deny", "message": denial}
         return {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": refusal}}
     call.life.release()
@@ -89,7 +93,7 @@ async def _follow(
             return denial
         approver = named_approver(call.id) or call.approver
     if not allowed or approver is None:
-        return None
+        return call.denial
     return await approve(session, call, rewrite or event["tool_input"], lambda: approver)
 
 

@@ -19,6 +19,19 @@ async def off_loop_if_large(value: Any, work: Callable[[], T]) -> T:
     return await anyio.to_thread.run_sync(work) if _is_large(value) else work()
 
 
+def detached(value: Any) -> Any:
+    """Return a copy of a JSON value, however deep it is."""
+    root = [value]
+    stack: list[Any] = [root]
+    while stack:
+        parent = stack.pop()
+        for key, item in parent.items() if isinstance(parent, dict) else enumerate(parent):
+            if isinstance(item, (dict, list)):
+                parent[key] = item.copy()
+                stack.append(parent[key])
+    return root[0]
+
+
 def _is_large(value: Any) -> bool:
     room, stack = LARGE, [value]
     while stack:

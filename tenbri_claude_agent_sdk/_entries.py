@@ -56,11 +56,19 @@ class Call:
     """Who was named with `name_approver()`."""
     announced: bool = False
     """Our own PreToolUse hook, which fires once an attempt, has seen it."""
+    asked: bool = False
+    """The CLI has asked for permission, of `can_use_tool` or a PermissionRequest hook."""
     contested: bool = False
     """A PermissionRequest hook is racing `can_use_tool`."""
+    turn: anyio.Lock = field(default_factory=lambda: anyio.Lock(fast_acquire=True))
+    """Held while the allow of either is recorded, so that they reach the CLI in their order."""
+    granted: bool = False
+    """`can_use_tool` has allowed it, so the CLI ignores a hook that answers later."""
     rewritten: bool = False
     unrecorded: bool = False
     """It was let through with no intent."""
+    counted: bool = False
+    """It is among the unrecorded calls that a note will report."""
     denial: str | None = None
     """Set when the call ends: what to tell a CLI that still asks whether to run it."""
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from ._calls import Ending, Reason, blame_for, milliseconds, task_ending
+from ._content import detached
 from ._entries import Call
 from ._gate import admit, end_unreported
 from ._session import Event, Session
@@ -51,7 +52,9 @@ class Frames:
                     "model": frame["message"].get("model"),
                     "agent_id": next((t for t, use in self._tasks.items() if use == parent), None),
                 }
-                call = session.open(block["id"], block["name"], block.get("input"), origin)
+                # The application is handed this very block, and may redact it in place.
+                tool_input = detached(block.get("input"))
+                call = session.open(block["id"], block["name"], tool_input, origin)
                 if call is not None and kind != "tool_use":  # the API runs it, with no hook
                     call.life.start()
                     await pin_late(call, call.input, ran=True)

@@ -16,7 +16,7 @@ from ._calls import Ending
 from ._entries import Call
 from ._faults import cause, logger
 from ._session import Session
-from ._writes import digest_output, pin, pin_late, write_approval
+from ._writes import count_unrecorded, digest_output, pin, pin_late, write_approval
 
 
 async def admit(session: Session, call: Call, tool_input: Any) -> str | None:
@@ -35,12 +35,24 @@ async def admit(session: Session, call: Call, tool_input: Any) -> str | None:
                 what = f"the intent, so {call.name} is blocked"
                 return _block(session, call, f"Tenbri could not record {what}: {cause(error)}")
             logger.warning("tenbri: %s runs unrecorded (fail-open): %s", call.name, cause(error))
-            call.options.outbox.count_unrecorded(call.intent.pending if call.intent else None)
+            count_unrecorded(call, call.intent.pending if call.intent else None)
             if call.intent is None:
                 call.unrecorded = True
             else:
                 call.intent.degraded = True  # it may yet land, and then it needs its outcome
         return call.denial
+
+
+async def admit_asked(session: Session, call: Call, tool_input: Any) -> str | None:
+    """Like `admit`, for the input that permission is asked for.
+
+    Several callbacks are given it, and one may have rewritten it before the next has started.
+    """
+    if call.asked:
+        async with call.lock:
+            return call.denial
+    call.asked = True
+    return await admit(session, call, tool_input)
 
 
 async def approve(
@@ -53,8 +65,7 @@ async def approve(
             approver = await approver
         if approver is not None and not call.unrecorded:
             async with call.lock:
-                if call.denial is None:
-                    await write_approval(call, tool_input, tenbri.parse_principal(approver))
+                await write_approval(call, tool_input, tenbri.parse_principal(approver))
     except Exception as error:
         if not call.options.fail_open:
             return _block(session, call, f"Tenbri could not record the approval: {cause(error)}")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -63,18 +62,10 @@ class Outbox:
         else:
             pending.add_done_callback(lambda done: self._lost(letter, done.exception()))
 
-    def count_unrecorded(self, intent: tenbri.Pending[Json] | None = None) -> None:
-        """Count a call that was let through, unless its `intent` lands after all."""
+    def count_unrecorded(self) -> None:
+        """Count a call that was let through, for the note that `catch_up()` sends."""
         self._leave_to_parent()
-
-        def count(done: Future[Json] | None) -> None:
-            if done is None or done.exception() is not None:
-                self._owe(calls=1)
-
-        if intent is None:
-            count(None)
-        else:
-            intent.add_done_callback(count)
+        self._owe(calls=1)
 
     def catch_up(self) -> None:
         """Send what is owed: outcomes that failed, and a note of the calls that were missed."""

@@ -70,7 +70,7 @@ class Session:
         call.locate(origin)
         self._open[use_id] = call
         if self._unregister is None and not self.log.closed:
-            self._unregister = self.log.on_close(self.end_all)
+            self._unregister = self.log.on_close(self._outlive_stream)
         return call
 
     def end(self, call: Call, ending: Ending | None, output: Output | None = None) -> None:
@@ -116,6 +116,11 @@ class Session:
         )
         logger.warning("tenbri: %s", self.breach)
         return self.breach
+
+    def _outlive_stream(self) -> None:
+        """The stream is closing and the CLI goes on, so a call that fails open may yet run."""
+        self.hooks_off |= any(options.fail_open for options in self.options)
+        self.end_all()
 
     def _end_silent(self, calls: Iterable[Call], reason: Reason) -> None:
         for call in calls:

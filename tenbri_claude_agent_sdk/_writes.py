@@ -48,13 +48,18 @@ async def pin_late(call: Call, tool_input: Any, *, ran: bool) -> None:
 async def write_approval(
     call: Call, tool_input: Any, approver: Mapping[str, str], *, degraded: bool = False
 ) -> None:
-    """Return once an approval of the call's pinned input, or else of `tool_input`, is durable."""
+    """Return once an approval of `tool_input` is durable, unless the call has another by now."""
+    content = await off_loop_if_large(tool_input, lambda: tenbri.canonical_json(tool_input))
+    if call.denial is not None:
+        return
     intent, log, timeout = call.intent, call.options.log, call.options.timeout
     if intent is None:
         about = _describe(call, tool_input, strict=True)
         digest = await off_loop_if_large(
-            tool_input, lambda: log.digest(tenbri.canonical_json(tool_input), subject=about.subject)
+            content, lambda: log.digest(content, subject=about.subject)
         )
+    elif intent.content != content:
+        return  # another hook's rewrite, which the approver never saw
     elif intent.approval is not None and intent.approval["by"] == approver:
         return
     elif intent.pending.done() and intent.pending.exception() is not None:
@@ -99,6 +104,20 @@ def write_ending(call: Call, ending: Ending, output: Output | None) -> None:
         except Exception as error:
             _give_up(call, error, ran=ran)
     _close_intent(call, ending, output)
+
+
+def count_unrecorded(call: Call, intent: tenbri.Pending[Any] | None = None) -> None:
+    """Count `call` as let through, once whatever its inputs, unless `intent` lands after all."""
+
+    def count(done: Future[Any] | None) -> None:
+        if not call.counted and (done is None or done.exception() is not None):
+            call.counted = True
+            call.options.outbox.count_unrecorded()
+
+    if intent is None:
+        count(None)
+    else:
+        intent.add_done_callback(count)
 
 
 async def _prepare(
@@ -163,7 +182,7 @@ def _give_up(call: Call, error: BaseException, *, ran: bool) -> None:
 def _report(call: Call, error: BaseException, *, ran: bool) -> None:
     logger.warning("tenbri: a call of %s was not recorded: %s", call.name, cause(error))
     if ran:
-        call.options.outbox.count_unrecorded()
+        count_unrecorded(call)
 
 
 def _close_intent(call: Call, ending: Ending, output: Output | None) -> None:

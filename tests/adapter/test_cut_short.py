@@ -63,6 +63,22 @@ async def test_a_disconnect_while_a_person_is_deciding(agent):
     assert agent.record() == {"a": refused("disconnected")}
 
 
+async def test_a_callback_that_is_cancelled_approves_nothing(agent):
+    async def ask(tool, tool_input, context):
+        asked.set()
+        raise asyncio.CancelledError
+
+    asked = anyio.Event()
+    async with agent.client(bash("a"), can_use_tool=ask) as client:
+        await client.query("go")
+        await asked.wait()
+        await client.interrupt()
+        await drain(client)
+
+    assert agent.files == set()
+    assert agent.record() == {"a": refused("interrupted")}
+
+
 async def test_a_disconnect_while_a_tool_runs_lets_no_other_start(agent):
     async with agent.client([stuck("running"), bash("queued")], bash("next")) as client:
         await client.query("go")

@@ -227,10 +227,11 @@ async def test_calls_rejected_before_any_hook(agent):
         ToolCall("Bash", {}, id="invalid"),
         ToolCall("Edit", edit, id="absent"),
         ToolCall("Write", {"file_path": "w", "content": ""}, id="disallowed"),
-        disallowed_tools=["Write"],
+        ToolCall("Read", {"file_path": "private"}, id="path"),
+        disallowed_tools=["Write", "Read(./private)"],
     )
 
-    names = ["unknown", "invalid", "absent", "disallowed"]
+    names = ["unknown", "invalid", "absent", "disallowed", "path"]
     assert agent.files == set()
     assert agent.record() == dict.fromkeys(names, refused("not_started"))
     assert agent.entries("unknown")[0]["action"] == {"type": "tool:tenbri.erase\ufffd\ufffd[2J"}

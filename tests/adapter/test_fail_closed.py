@@ -205,6 +205,21 @@ async def test_failing_open_counts_the_calls_once_the_store_is_back(agent, store
     assert note["ext"] == {"claude": {"calls": 2}}
 
 
+async def test_failing_open_counts_a_rewritten_call_once(agent, store):
+    async def ask(tool, tool_input, context):
+        return PermissionResultAllow(updated_input={"charge": "new"})
+
+    store.down = True
+    agent.instrument(fail_open=True)
+
+    await agent.run(refund("a"), can_use_tool=ask)
+    store.down = False
+    agent.log.close()
+
+    assert agent.charges == ["new"]
+    assert [note["action"]["target"] for note in notes(agent.log)] == ["calls:1"]
+
+
 async def test_failing_open_still_closes_an_intent_that_lands_late(agent, store):
     store.flowing.clear()
     agent.on_refund = lambda _: store.flowing.set()

@@ -114,6 +114,17 @@ async def test_closing_the_stream_closes_its_hooks(plain, tmp_path):
     assert record(log.sync) == {"a": refused("deferred")}
 
 
+async def test_a_failure_marked_as_an_interrupt_is_unknown(log):
+    # The SDK's types have this mark, though the CLI has not been seen to set it.
+    ours = recorder(log).instrument().hooks
+    event = {"tool_name": "Bash", "tool_input": {"command": "make"}}
+
+    await ours["PreToolUse"][0].hooks[0](event, "a", None)
+    await ours["PostToolUseFailure"][0].hooks[0]({**event, "is_interrupt": True}, "a", None)
+
+    assert record(log) == {"a": unknown("interrupted")}
+
+
 async def test_describe_may_give_every_field(plain):
     ticket = {"ref": "ticket", "version": "4512", "digest": plain.log.digest("text")}
     rule = {"ref": "policy:x", "version": "2", "result": "allow"}

@@ -2,7 +2,7 @@
 
 import anyio
 import pytest
-from claude_agent_sdk import PermissionResultAllow
+from claude_agent_sdk import AssistantMessage, PermissionResultAllow
 
 from tenbri_claude_agent_sdk.testing import ToolCall
 
@@ -13,11 +13,13 @@ from .harness import (
     allow,
     answering,
     bash,
+    drain,
     hooks,
     refund,
     refused,
     request,
     says,
+    stuck,
     told,
     until,
 )
@@ -65,6 +67,34 @@ async def test_rewrites_by_the_applications_hooks(agent):
     }
     assert all(map(agent.pins, ["once", "twice", "same"], agent.refunds))
     assert agent.pins("shell", {"command": "touch other"})
+
+
+async def test_a_hook_that_changes_the_input_in_place_must_also_return_it(agent):
+    async def hook(event, use_id, context):
+        event["tool_input"]["charge"] = "new"
+        return says("allow", updatedInput=event["tool_input"]) if use_id == "returned" else {}
+
+    await agent.run(refund("returned"), refund("kept"), hooks=hooks(hook))
+
+    assert agent.charges == ["new", "kept"]
+    assert agent.record() == {"returned": SUPERSEDED + OK, "kept": OK}
+    assert all(map(agent.pins, ["returned", "kept"], agent.refunds))
+
+
+async def test_redacting_a_message_in_place_changes_no_pinned_input(agent):
+    async def redact(messages):
+        async for message in messages:
+            if isinstance(message, AssistantMessage) and "id='queued'" in repr(message):
+                return message.content[0].input["to"][0].clear()
+
+    async with agent.client([stuck("running"), refund("queued", to=[{"id": 7}])]) as client:
+        await client.query("go")
+        await redact(client.receive_messages())
+        await client.interrupt()
+        await drain(client)
+
+    assert agent.refunds == []
+    assert agent.pins("queued", {"charge": "queued", "to": [{"id": 7}]})
 
 
 async def test_rewrites_by_can_use_tool(agent):

@@ -1,6 +1,7 @@
 """However a session is started, it is recorded once, and the application's options are its own."""
 
 import copy
+import gc
 import os
 
 import anyio
@@ -12,6 +13,8 @@ from claude_agent_sdk._internal.transport.subprocess_cli import SubprocessCLITra
 
 import tenbri
 from tenbri_claude_agent_sdk import TenbriHooks, uninstrument
+from tenbri_claude_agent_sdk._entries import Call
+from tenbri_claude_agent_sdk._session import Session
 from tenbri_claude_agent_sdk.testing import ToolCall
 
 from .harness import (
@@ -148,9 +151,24 @@ async def test_tools_selects_by_whole_name(agent):
     await agent.run(bash("a"), refund("b"), ToolCall("B", id="c"), can_use_tool=allow)
     agent.instrument(tools=["issue_refund"])
     await agent.run(bash("d"), refund("e"))
+    agent.instrument(tools=lambda name: name.startswith("mcp__"))
+    await agent.run(bash("f"), refund("g"))
 
-    assert (agent.files, agent.charges) == ({"a", "d"}, ["b", "e"])
-    assert agent.record() == {"a": APPROVED, "e": OK}
+    assert (agent.files, agent.charges) == ({"a", "d", "f"}, ["b", "e", "g"])
+    assert agent.record() == {"a": APPROVED, "e": OK, "g": OK}
+
+
+async def test_ended_sessions_do_not_pile_up_in_memory(agent):
+    def kept():
+        gc.collect()
+        return sum(type(each) in (Session, Call) for each in gc.get_objects())
+
+    counts = []
+    for name in "abc":
+        await agent.run(refund(name), ToolCall("Nope"), can_use_tool=allow)
+        counts.append(kept())
+
+    assert counts[-1] <= counts[0]
 
 
 async def test_tenbri_hooks_on_the_same_stream_record_once_and_come_first(agent):
