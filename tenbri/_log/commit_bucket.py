@@ -113,9 +113,11 @@ class BucketCommitter(Committer):
         """Put a batch until its name is taken, and say whether by us.
 
         An unanswered put may land at any later time, whatever a read says now. So the same bytes
-        are offered again, and no other entry is written, until the store has decided.
+        are offered again, and no other entry is written, until the store has decided. A chore
+        gives up instead: opening waits for it, and it is done again only if it did not land.
         """
         name, in_doubt = names.batch(batch), False
+        give_up = math.inf if self._brief else time.monotonic() + self.timeout
         while True:
             try:
                 if self.store.create(name, data):
@@ -130,6 +132,8 @@ class BucketCommitter(Committer):
                 if self.stopping:
                     message = f"closed before the store confirmed a write, which may land: {error}"
                     raise StoreUnavailableError(message) from None
+                if time.monotonic() > give_up:
+                    raise
                 in_doubt = True
                 for write in writes:
                     write.pending.delay = error
@@ -154,8 +158,12 @@ class BucketCommitter(Committer):
         self.seal_at = math.inf
         with self._guarded():
             work = self._plan_seal(self.ledger(), False), self._resting_on
-        self._sealing = threading.Thread(target=self._trail, args=work, daemon=True)
-        self._sealing.start()
+        thread = threading.Thread(target=self._trail, args=work, daemon=True)
+        try:
+            thread.start()
+            self._sealing = thread
+        except RuntimeError:  # the interpreter is exiting, and starts no more threads
+            self._trail(*work)
 
     def _trail(self, seal: Seal, resting_on: int) -> None:
         try:

@@ -23,6 +23,7 @@ from tenbri._keys.directory import KeysDirectory
 from tenbri._keys.memory import Floor, FloorFile
 from tenbri._keys.owners import Owner, survey
 from tenbri._keys.signers import Signers
+from tenbri._stores.disk import DiskStore
 from tenbri._stores.prefetch import prefetch
 from tenbri._stores.protocol import Store
 from tenbri.errors import StreamBrokenError, TenbriError
@@ -83,9 +84,10 @@ class Committer(ABC):
             self.ledger()
 
     def commit(self, writes: list[Write], *, renew: bool = False, brief: bool = False) -> None:
-        """Store `writes` and answer their futures. If this raises, none of them was stored.
+        """Store `writes` and answer their futures. If this raises, none is acknowledged.
 
-        With `brief`, a wait for other writers may be given up before any deadline.
+        `brief` is for callers' writes: a wait for other writers may be given up before any
+        deadline, and a wait to learn whether a put landed never is.
         """
         self._brief = brief
         with self._guarded():
@@ -115,7 +117,7 @@ class Committer(ABC):
         """Close as unknown the intents of dead processes, and old ones that nobody here owns."""
         with survey(self._signers.folder) as (alive, dead):
             if dead:
-                self._catch_up()  # they may have written since we last looked
+                self._catch_up(only_new=True)  # they may have written since we last looked
             cutoff = format_time(now_millis() - ABANDONED_MILLIS)
             drafts = [
                 {"kind": "reconcile", "intent": intent, "status": "unknown", "ext": _why(gone)}
@@ -140,11 +142,11 @@ class Committer(ABC):
             self._ledger = self._load()
         return self._ledger
 
-    def _catch_up(self) -> Ledger:
+    def _catch_up(self, *, only_new: bool = False) -> Ledger:
         """Read what other processes added, and nothing else."""
         ledger, self._ledger = self.ledger(), None
         try:
-            for chunk in ledger.reader.read(self._floor()):
+            for chunk in ledger.reader.read(self._floor(), only_new=only_new):
                 ledger.absorb(chunk)
         except MovedError:
             # Tampering, or lines that a failed sync took back: the floor tells which.
@@ -155,8 +157,11 @@ class Committer(ABC):
     def _load(self) -> Ledger:
         floor = self._floor()
         for snapshot in [] if self._doubted else self._snapshots():
+            covered = self._covered(snapshot.position.seq)
             with suppress(MovedError):
-                return self._read_from(snapshot, floor)
+                ledger = self._read_from(snapshot, floor)
+                if ledger.reader.chain.seq >= covered:
+                    return ledger
         stored = newest_checkpoint(self.store)
         ledger = self._read_from(None, floor)
         if stored is not None and stored[1] > ledger.reader.chain.seq:
@@ -166,6 +171,13 @@ class Committer(ABC):
         if (data := ledger.snapshot(self._signers)) is not None:
             self._signers.keep_note(SNAPSHOT_FILE, data)
         return ledger
+
+    def _covered(self, seq: int) -> int:
+        """Return the size of the newest checkpoint past `seq`, where the floor may trail it."""
+        if isinstance(self.store, DiskStore) and os.access(self._signers.folder, os.W_OK):
+            return 0  # every writer keeps the floor, and a folder can only be listed whole
+        later = self.store.list(names.CHECKPOINTS, names.checkpoint(seq))
+        return max((names.number(name) or 0 for name in later), default=0)
 
     def _read_from(self, snapshot: Snapshot | None, floor: Floor | None) -> Ledger:
         ledger = Ledger(self.store, self._pin, snapshot)

@@ -37,7 +37,7 @@ class Seal:
 
     def publish(self, store: Store, signers: Signers) -> bytes | None:
         """Return the checkpoint, if one was due."""
-        self._move_head(store)
+        is_latest = self._move_head(store)
         note = None
         if self.root is not None:
             name = names.checkpoint(self.tip.seq)
@@ -49,7 +49,7 @@ class Seal:
                     message = "a stored checkpoint of this size covers other entries"
                     raise broken(self.tip.seq, InvalidEntryError(message, reason="fork"))
             signers.keep_note("checkpoint.note", note)
-        if self.snapshot is not None:
+        if self.snapshot is not None and is_latest:  # or it would replace a later one
             signers.keep_note(SNAPSHOT_FILE, self.snapshot)
             if self.share_snapshot:
                 old = store.read(names.SNAPSHOT, 0, MAX_SNAPSHOT_BYTES)
@@ -59,7 +59,8 @@ class Seal:
                     store.replace(names.SNAPSHOT, old, self.snapshot)
         return note
 
-    def _move_head(self, store: Store) -> None:
+    def _move_head(self, store: Store) -> bool:
+        """Return False if another writer has moved HEAD further."""
         seq, entry_hash = self.tip
         while True:
             old = store.read(names.HEAD, 0, MAX_HEAD_BYTES)
@@ -67,15 +68,15 @@ class Seal:
                 head = parse_head(old)
                 self.keys.check_stream(head.stream)
                 if head.seq > seq:
-                    return
+                    return False
                 check_head(head, self.keys)
                 if head.seq < self.last_head or (head.seq == seq and head.hash != entry_hash):
                     raise bad_head("HEAD was moved back, or names another entry")
             except InvalidEntryError as error:
                 raise broken(seq, error) from None
             if head.seq == seq:
-                return
+                return True
             place = {"seq": seq, "batch": self.batch, "counter": head.counter + 1}
             new = sign_head(self.signer, stream=head.stream, hash=entry_hash, **place)
             if store.replace(names.HEAD, old or b"", new):
-                return
+                return True

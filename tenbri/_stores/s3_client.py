@@ -69,8 +69,11 @@ class Client:
             except boto.SSLError:
                 cause = f"TLS with {_host(client)} failed; is its certificate trusted?"
                 passing, maybe_applied = False, True
-            except _BROKEN_OFF:
-                cause, passing, maybe_applied = f"no answer from {_host(client)}", True, True
+            except _BROKEN_OFF as error:
+                if str(error.kwargs.get("error")).startswith("Invalid header value"):
+                    cause, passing = "the credentials are wrong: one has a line break in it", False
+                else:
+                    cause, passing, maybe_applied = f"no answer from {_host(client)}", True, True
             except boto.BotoCoreError as error:
                 cause, passing = str(error), False
             if not passing or time.monotonic() > give_up:

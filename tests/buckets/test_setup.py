@@ -32,6 +32,8 @@ def test_wrong_credentials_are_named(bucket, minio, aim, cli):
     assert "the secret key does not match" in refusal(bucket.url)
     aim(minio, "nobody", SECRET)
     assert "the access key id is not known" in refusal(bucket.url)
+    aim(minio, SECRET + "\n", SECRET)
+    assert "has a line break" in refusal(bucket.url)
 
     done = cli("verify", bucket.url)
     assert (done.code, done.err.count("\n")) == (2, 1)
@@ -64,6 +66,12 @@ def test_a_prefix_with_other_objects_is_left_alone(bucket):
     bucket.put("holiday.jpg", b"x")
     assert "is not empty" in refusal(bucket.url, tenbri.InvalidRequestError)
     assert bucket.names() == ["holiday.jpg"]
+
+
+@pytest.mark.parametrize("prefix", ["audit\r", "audit /", "\udcff"])
+def test_a_prefix_that_a_pin_could_not_name_is_refused(bucket, prefix):
+    told = refusal(f"s3://{bucket.name}/{prefix}", tenbri.InvalidRequestError)
+    assert "unprintable character, or ends with a space" in told
 
 
 def test_a_server_that_ignores_conditions_is_refused(tmp_path, aim):
