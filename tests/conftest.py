@@ -1,5 +1,6 @@
 import os
 import re
+import signal
 
 import pytest
 
@@ -24,6 +25,8 @@ def pytest_configure():
         AWS_CONFIG_FILE=os.devnull,
         AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     )
+    # A shell's background job ignores SIGINT, and so would the processes that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)
