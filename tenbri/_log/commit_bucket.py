@@ -74,7 +74,7 @@ class BucketCommitter(Committer):
         if isinstance(self.store, BucketStore):
             self.store.check_conditions()
 
-    def _commit(self, writes: list[Write], renew: bool) -> list[bytes | TenbriError]:
+    def _commit(self, writes: list[Write], renew: bool, queued: bool) -> list[bytes | TenbriError]:
         self.prepare()
         self._raise_alarm()
         turns = self._turns = self._turns or Turns()
@@ -94,7 +94,8 @@ class BucketCommitter(Committer):
             data = self._pack(ledger, records, batch, 0)
             tip = Floor(records[-1].entry.seq, format_hash(records[-1].digest))
             began = time.monotonic()
-            if self._settle(ledger, batch, data, tip, writes):
+            give_up = math.inf if queued else began + self.timeout
+            if self._settle(ledger, batch, data, tip, writes, give_up):
                 turns.won(time.monotonic() - began)
                 if self._ledger is ledger and ledger.reader.chain.seq < batch:
                     self._stored(ledger, records)
@@ -108,7 +109,13 @@ class BucketCommitter(Committer):
                 raise DeadlineExceededError(f"other writers kept {self.store.url} busy")
 
     def _settle(
-        self, ledger: Ledger, batch: int, data: bytes, tip: Floor, writes: list[Write]
+        self,
+        ledger: Ledger,
+        batch: int,
+        data: bytes,
+        tip: Floor,
+        writes: list[Write],
+        give_up: float,
     ) -> bool:
         """Put a batch until its name is taken, and say whether by us.
 
@@ -117,7 +124,6 @@ class BucketCommitter(Committer):
         gives up instead: opening waits for it, and it is done again only if it did not land.
         """
         name, in_doubt = names.batch(batch), False
-        give_up = math.inf if self._brief else time.monotonic() + self.timeout
         while True:
             try:
                 if self.store.create(name, data):

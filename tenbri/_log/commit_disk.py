@@ -41,10 +41,10 @@ class DiskCommitter(Committer):
                 self._ledger = None  # nothing of ours is at stake
         super().close()
 
-    def _commit(self, writes: list[Write], renew: bool) -> list[bytes | TenbriError]:
+    def _commit(self, writes: list[Write], renew: bool, queued: bool) -> list[bytes | TenbriError]:
         now = time.monotonic()
         deadline = min((write.deadline for write in writes), default=now + self.timeout)
-        if self._brief:
+        if queued:
             deadline = min(deadline, now + _BRIEF_SECONDS)
         with closing(self.store.lock(deadline)):
             ledger = self._catch_up()

@@ -63,10 +63,10 @@ class Committer(ABC):
         self._checkpoint_at = time.monotonic() + CHECKPOINT_SECONDS
         self._last_head = 0
         self._shared = 0
-        self._doubted = self._brief = False
+        self._doubted = False
 
     @abstractmethod
-    def _commit(self, writes: list[Write], renew: bool) -> list[bytes | TenbriError]:
+    def _commit(self, writes: list[Write], renew: bool, queued: bool) -> list[bytes | TenbriError]:
         """Store the acceptable `writes` durably, and return each one's line or refusal."""
 
     @abstractmethod
@@ -83,13 +83,12 @@ class Committer(ABC):
         with self._guarded():
             self.ledger()
 
-    def commit(self, writes: list[Write], *, renew: bool = False, brief: bool = False) -> None:
+    def commit(self, writes: list[Write], *, renew: bool = False, queued: bool = False) -> None:
         """Store `writes` and answer their futures. If this raises, none is acknowledged.
 
-        `brief` is for callers' writes: a wait for other writers may be given up before any
-        deadline, and a wait to learn whether a put landed never is.
+        `queued` writes are callers', which the thread takes up again: a wait for other writers may
+        be given up before any deadline, and a wait to learn whether a put landed never is.
         """
-        self._brief = brief
         with self._guarded():
             ledger = self.ledger()
             bodies = [write for write in writes if write.blob is not None]
@@ -97,7 +96,7 @@ class Committer(ABC):
             list((map if in_turn else prefetch)(self._store_body, bodies))  # before their entries
             for write in writes:
                 self._composer.look_ahead(ledger, write)
-            answers = self._commit(writes, renew)
+            answers = self._commit(writes, renew, queued)
         for write, answer in zip(writes, answers, strict=True):
             if isinstance(answer, bytes):
                 write.pending.set_result(msgspec.json.decode(answer))

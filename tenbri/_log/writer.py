@@ -138,7 +138,7 @@ class Writer:
             queue.popleft()
             writes.append(item)
         try:
-            self.committer.commit(writes, brief=True)
+            self.committer.commit(writes, queued=True)
             return True
         except DeadlineExceededError as error:
             # The store was not reached. Those with time left try on, with any queued meanwhile.

@@ -39,9 +39,6 @@ class BucketStore:
         if match is None:
             raise InvalidRequestError("expected s3://bucket/prefix or r2://bucket/prefix")
         scheme, self._bucket, prefix = match.groups("")
-        if not prefix.isprintable() or prefix.rstrip("/").endswith(" "):
-            message = f"the prefix {prefix!r} has an unprintable character, or ends with a space"
-            raise InvalidRequestError(message)
         self._base = f"{scheme}://{self._bucket}/"
         self._place("".join(part + "/" for part in prefix.split("/") if part))
         if scheme == "r2":

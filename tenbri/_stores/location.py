@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from urllib.parse import unquote, urlsplit
 
@@ -17,9 +18,21 @@ Location = str | os.PathLike[str] | Store
 
 FLEET_DEPTH = 4
 
+_UNFIT_FOR_PINS = re.compile(r"[\x00-\x1f\ud800-\udfff]|\s\Z")  # a pin is one line of text
+
 
 def open_store(location: Location, settings: Mapping[str, str] | None = None) -> Store:
     """Return the store at `location`. `settings` are a `BucketStore`'s options."""
+    store = _store_at(location, settings)
+    if _UNFIT_FOR_PINS.search(store.url):
+        raise InvalidRequestError(
+            f"{store.url!r} is not a stream's location: "
+            "it ends with a space, or has a control character or bytes that are not UTF-8"
+        )
+    return store
+
+
+def _store_at(location: Location, settings: Mapping[str, str] | None) -> Store:
     if not isinstance(location, (str, os.PathLike)):
         if not isinstance(location, Store):
             kind = type(location).__name__
@@ -27,7 +40,7 @@ def open_store(location: Location, settings: Mapping[str, str] | None = None) ->
         return location
     text = os.fspath(location)
     scheme, is_url, _ = text.partition("://")
-    if not text.strip() or "\0" in text or "\n" in text:
+    if not text.strip():
         raise InvalidRequestError(f"{text!r} is not a stream's location")
     if not is_url:
         return DiskStore(os.path.expanduser(text))

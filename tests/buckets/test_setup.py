@@ -71,7 +71,7 @@ def test_a_prefix_with_other_objects_is_left_alone(bucket):
 @pytest.mark.parametrize("prefix", ["audit\r", "audit /", "\udcff"])
 def test_a_prefix_that_a_pin_could_not_name_is_refused(bucket, prefix):
     told = refusal(f"s3://{bucket.name}/{prefix}", tenbri.InvalidRequestError)
-    assert "unprintable character, or ends with a space" in told
+    assert "is not a stream's location" in told
 
 
 def test_a_server_that_ignores_conditions_is_refused(tmp_path, aim):

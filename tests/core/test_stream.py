@@ -195,3 +195,9 @@ def test_a_wait_that_times_out_does_not_undo_the_write(log, backend):
             anyio.run(pending.wait, 0.05, backend=backend)
 
     assert anyio.run(pending.wait, 30, backend=backend)["seq"] == 3
+
+
+@pytest.mark.parametrize("name", ["audit ", "au\rdit", "au\0dit", "au\udcffdit"])
+def test_a_path_that_no_pin_could_name_is_refused(name):
+    with pytest.raises(tenbri.InvalidRequestError, match="is not a stream's location"):
+        tenbri.init(name)
