@@ -24,7 +24,7 @@ COMPARED = {
     "disk": side_by_side.disk,
     "bucket": bucket.bucket,
 }
-ALONE = {"scale": alone.scale, "commands": alone.commands}
+ALONE = {"commands": alone.commands, "scale": alone.scale}
 
 parser = argparse.ArgumentParser("benchmarks/run", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(COMPARED | ALONE))

@@ -15,21 +15,25 @@ ENTRIES = 40_000
 
 def tool_call():
     inputs = [{"charge": f"ch_{number}"} for number in range(40)]
-    _added("time added to a tool call on the real CLI", inputs, rounds=12)
+    _added("time added to a tool call on the real CLI", inputs, rounds=20)
 
 
 def large_input():
     inputs = [{"charge": "ch_0"}, {"charge": "ch_1", "text": "some words " * 4_545_454}]
-    _added("the same, with a 50 MB input", inputs, rounds=5)
+    inputs.append({"charge": "ch_2"})
+    # By the clock, the CLI takes seconds over it, and varies by more than either side adds.
+    _added("CPU time added to one with a 50 MB input", inputs, rounds=7, cpu=True)
 
 
-def _added(work, inputs, rounds):
+def _added(work, inputs, rounds, cpu=False):
     calls = [ToolCall("mcp__billing__issue_refund", each) for each in inputs]
     sides = [("ours", "bare"), ("ours", "idle hooks"), ("peer", "recorded"), ("ours", "recorded")]
     with ScriptedModel(*calls) as model:
 
         def measure(side):
-            return run(side[0], "tool_calls", stream=fresh(), env=model.env, mode=side[1])
+            done = run(side[0], "tool_calls", stream=fresh(), env=model.env, mode=side[1], cpu=cpu)
+            # The large input is seen both before and after its tool runs.
+            return done | {"times": [sum(done["times"])]} if cpu else done
 
         bare, idle, *recorded = in_turn(rounds, measure, sides)
     added = [Sample([time - bare.median for time in s.times], s.peak) for s in recorded]
@@ -41,7 +45,7 @@ def intent():
     for work, name, options in (
         ("a durable intent, one session", "intents", {"count": 400}),
         ("the same, async", "async_intents", {"count": 400}),
-        ("the same, on a busy event loop", "async_intents", {"count": 20, "busy": True}),
+        ("the same, on a busy event loop", "async_intents", {"count": 10, "busy": True}),
     ):
 
         def measure(side, name=name, options=options):

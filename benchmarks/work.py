@@ -9,7 +9,7 @@ import os
 import resource
 import sys
 from itertools import pairwise
-from time import perf_counter
+from time import perf_counter, process_time
 
 import tenbri
 
@@ -101,7 +101,7 @@ def contend(stream, count):
 def first_write(stream):
     began = perf_counter()
     with tenbri.init(stream) as log:
-        intent = log.intent(**refund(0))
+        intent = log.intent(**refund(10**9))  # in a session of its own
         took = perf_counter() - began
         log.outcome(intent, "ok")
     return {"times": [took]}
@@ -128,8 +128,8 @@ def digest(stream, size, count):
         return {"times": [timed(lambda: log.digest(content)) for _ in range(count)]}
 
 
-async def tool_calls(stream, env, mode):
-    """The time from one run of a tool to the next, on the real CLI."""
+async def tool_calls(stream, env, mode, cpu):
+    """The time from one run of a tool to the next, on the real CLI, or with `cpu` our share."""
     import claude_agent_sdk as sdk
 
     async def nothing(*_):
@@ -137,7 +137,7 @@ async def tool_calls(stream, env, mode):
 
     @sdk.tool("issue_refund", "Refund a charge", {"type": "object", "properties": {}})
     async def issue_refund(_):
-        runs.append(perf_counter())
+        runs.append(process_time() if cpu else perf_counter())
         return {"content": [{"type": "text", "text": "refunded"}]}
 
     runs = []

@@ -6,6 +6,7 @@ import codecs
 import csv
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from itertools import islice
 from operator import attrgetter
 from typing import BinaryIO
@@ -57,6 +58,7 @@ WRITERS: dict[str, Callable[[Iterable[Call], BinaryIO], None]] = {
 }
 
 
+@lru_cache(256, typed=True)  # most columns repeat
 def _cell(value: object) -> object:
     """Text comes out on one line, and with an apostrophe wherever a formula could begin."""
     if isinstance(value, str):
