@@ -6,6 +6,8 @@ import os
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from hashlib import blake2s
+from itertools import count
 from typing import Any
 
 from tenbri._format.values import Json, format_id, parse_principal
@@ -14,6 +16,8 @@ from tenbri.errors import InvalidEntryError, InvalidRequestError
 from .pending import Pending
 
 FILLED_BY_WRITER = frozenset(("v", "stream", "seq", "prev", "signer", "sig"))
+
+_SEED, _DRAWN = os.urandom(32), count()
 
 
 @dataclass(slots=True)
@@ -29,7 +33,11 @@ class Write:
 
 def new_id() -> str:
     """Return a fresh entry id. A draft that carries its own `id` can be retried safely."""
-    return format_id(time.time_ns() // 1_000_000, os.urandom(16))
+    # Not urandom each time, which gives up the GIL and sets the writer and the caller trading it.
+    # The pid tells forks apart, and the nanosecond the clones of a machine's snapshot.
+    now = time.time_ns()
+    unique = b"%b %d %d %d" % (_SEED, os.getpid(), now, next(_DRAWN))
+    return format_id(now // 1_000_000, blake2s(unique, digest_size=16).digest())
 
 
 def new_write(draft: Json, timeout: float) -> Write:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import random
+import re
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -107,12 +108,15 @@ def _connect(endpoint_url: str | None, region: str | None, profile: str | None) 
         raise InvalidRequestError(message)
     # "Expect: 100-continue" would spend a round trip before each upload.
     client.meta.events.unregister("before-call.s3", add_expect_header)
-    client.meta.events.register("before-parse.s3.GetObject", _skip_date)
+    client.meta.events.register("before-parse.s3", _skip_dates)
     return client
 
 
-def _skip_date(response_dict: dict[str, Any], **_: object) -> None:
-    response_dict["headers"].pop("Last-Modified", None)  # parsing it is a tenth of a read's work
+def _skip_dates(response_dict: dict[str, Any], **_: object) -> None:
+    """Parsing them is a tenth of a read's work, and most of a listing's."""
+    response_dict["headers"].pop("Last-Modified", None)
+    if isinstance(body := response_dict["body"], bytes):  # an object's own bytes come as a stream
+        response_dict["body"] = re.sub(rb"<LastModified>[^<]*</LastModified>", b"", body)
 
 
 def _host(client: Any) -> str:

@@ -1,8 +1,10 @@
 """`Tenbri` and `AsyncTenbri`."""
 
 import math
+import os
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import anyio
@@ -201,3 +203,16 @@ def test_a_wait_that_times_out_does_not_undo_the_write(log, backend):
 def test_a_path_that_no_pin_could_name_is_refused(name):
     with pytest.raises(tenbri.InvalidRequestError, match="is not a stream's location"):
         tenbri.init(name)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_ids_differ_in_one_instant_and_across_a_fork(monkeypatch):
+    monkeypatch.setattr(time, "time_ns", lambda: 1_469_918_176_385_000_000)
+    reading, writing = os.pipe()
+    if (child := os.fork()) == 0:
+        os._exit(os.write(writing, tenbri.new_id().encode()))
+    ids = [tenbri.new_id(), tenbri.new_id(), os.read(reading, 26).decode()]
+    os.waitpid(child, 0)
+
+    assert len(set(ids)) == 3
+    assert {each[:10] for each in ids} == {"01ARYZ6S41"}
