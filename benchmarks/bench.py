@@ -87,4 +87,4 @@ def header(*cells):
 
 def compare(work, peer, ours):
     cells = [f"{spell(s.median)} / {spell(s.p99)} / {megabytes(s.peak)}" for s in (peer, ours)]
-    row(work, *cells, f"{peer.median / ours.median:.3g}")
+    row(work, *cells, f"{float(f'{peer.median / ours.median:.3g}'):,g}")

@@ -109,7 +109,7 @@ def verifying():
     compare("`verify --quick`, against the same", peer, quick)
     scattered = written("peer", 4000, "intents")
     samples = in_turn(5, lambda side: run(side, "verify", **scattered))
-    compare("`verify`, 4,000 entries that the peer wrote one to a file", *samples)
+    compare("`verify`, 4,000 entries that Rust wrote one to a file", *samples)
 
 
 def querying():
