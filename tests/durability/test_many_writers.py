@@ -35,7 +35,7 @@ sync = tenbri._files.sync
 
 def stop(fd):
     tenbri._files.sync = sync
-    os.kill(os.getpid(), signal.SIGSTOP)
+    signal.raise_signal(signal.SIGSTOP)  # kill() would let this thread run on for a moment
     sync(fd)
 
 tenbri._files.sync = stop
