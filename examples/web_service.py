@@ -57,7 +57,7 @@ async def answer_ticket(ticket: str, user: User, text: Annotated[str, Body(embed
         questions[call.tool_use_id] = Question(ticket, refund, answer)
         try:
             allow, decided_by[call.tool_use_id] = await asyncio.wait_for(answer, PATIENCE_SECONDS)
-        except asyncio.TimeoutError:
+        except TimeoutError:
             allow = False
         finally:
             del questions[call.tool_use_id]

@@ -1,9 +1,6 @@
 """Settings: an argument wins over a variable, which wins over `tenbri.toml`."""
 
-from __future__ import annotations
-
 import os
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -106,10 +103,7 @@ def _store_settings(in_file: Mapping[str, str]) -> dict[str, str]:
 
 
 def _read_file(file: str) -> dict[str, Any]:
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
+    import tomllib
 
     path = os.path.expanduser(file)
     try:

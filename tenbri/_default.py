@@ -1,6 +1,6 @@
 """The process's default stream."""
 
-from __future__ import annotations
+from __future__ import annotations  # or inspect.signature() fails on what is imported late
 
 import os
 from collections.abc import Mapping

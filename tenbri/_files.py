@@ -3,8 +3,6 @@
 Reading works on any system. Writing needs POSIX.
 """
 
-from __future__ import annotations
-
 import errno
 import os
 import sys
@@ -48,7 +46,7 @@ def read(path: str, start: int, size: int) -> bytes | None:
     """Return up to `size` bytes from `start`, or None if there is no such file."""
     try:
         fd = os.open(path, _READING)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     try:
         # Asking for megabytes allocates them, and most files are small.

@@ -1,7 +1,5 @@
 """One opened stream: its store, the pin that it is held to, its keys and its writer."""
 
-from __future__ import annotations
-
 import logging
 import os
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Posting to a service that the user named: a witness, or a webhook."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit

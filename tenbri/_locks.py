@@ -1,7 +1,5 @@
 """Locks between processes, which the kernel releases when their holder dies."""
 
-from __future__ import annotations
-
 import os
 import struct
 import threading

@@ -1,7 +1,5 @@
 """Everything Tenbri raises. `reason` is a stable code; for a fault in a stream, the format's."""
 
-from __future__ import annotations
-
 __all__ = [
     "DeadlineExceededError",
     "IdempotencyConflictError",

@@ -4,8 +4,6 @@
 Either one holds a tool back until its intent is stored, and keeps tools away from the record.
 """
 
-from __future__ import annotations
-
 import importlib
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """Our wrapper around the application's `can_use_tool`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from claude_agent_sdk import PermissionResultAllow, PermissionResultDeny

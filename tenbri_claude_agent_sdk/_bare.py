@@ -1,7 +1,5 @@
 """Bare mode, in which the CLI silently calls none of the SDK's hooks."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterator, Sequence

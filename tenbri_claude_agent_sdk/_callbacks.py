@@ -1,7 +1,5 @@
 """The callbacks that the SDK is given: which there are, and how to put them on and off."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Giving the guard's rules to the CLI, beside the user's own, and learning of its sandbox."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 import os

@@ -5,8 +5,6 @@ before it parses it. So the SDK is given such a request without its `input`, and
 back before the SDK looks at the request. Every other line reaches the SDK as it came.
 """
 
-from __future__ import annotations
-
 import re
 from typing import Any
 
@@ -77,7 +75,7 @@ class _Shortened(ObjectReceiveStream[bytes]):
         line, self._request = self._request, bytearray()
         try:
             frame = msgspec.json.decode(line)
-        except (ValueError, RecursionError):  # such as half a surrogate pair, which the SDK takes
+        except ValueError, RecursionError:  # such as half a surrogate pair, which the SDK takes
             return bytes(line)
         self._inputs[frame["request_id"]] = frame["request"].pop("input", None)
         return msgspec.json.encode(frame)

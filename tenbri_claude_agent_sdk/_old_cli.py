@@ -1,7 +1,5 @@
 """Refusing a CLI that runs a tool when the hook that should record it times out."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 

@@ -4,11 +4,10 @@
 was imported or built first. By then it holds its own copy of the options' hooks.
 """
 
-from __future__ import annotations
-
 import importlib
 import inspect
 import threading
+from annotationlib import Format
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -149,12 +148,12 @@ def _layers(function: Any) -> Iterator[Any]:
 def _query_class() -> Any:
     try:
         query = importlib.import_module("claude_agent_sdk._internal.query").Query
-    except (ImportError, AttributeError):
+    except ImportError, AttributeError:
         raise _moved("claude_agent_sdk._internal.query.Query") from None
     for name in _METHODS:
         if not callable(vars(query).get(name)):
             raise _moved(f"Query.{name}")
-    parameters = inspect.signature(query.__init__).parameters
+    parameters = inspect.signature(query.__init__, annotation_format=Format.FORWARDREF).parameters
     for name in _FIELDS:
         if name not in parameters and "kwargs" not in parameters:  # or another's wrapper
             raise _moved(f"Query({name}=...)")

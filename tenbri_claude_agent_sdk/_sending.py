@@ -1,7 +1,5 @@
 """Seeing each prompt as it is sent, in the task that sends it, and each client as it is built."""
 
-from __future__ import annotations
-
 import json
 import uuid
 from collections.abc import Callable

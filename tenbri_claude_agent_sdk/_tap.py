@@ -1,7 +1,5 @@
 """A transport that shows each frame from the CLI to our sessions before the SDK gets it."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """TenbriHooks: recording chosen sessions on a stream that the application opened itself."""
 
-from __future__ import annotations
-
 import dataclasses
 from typing import Any, cast
 

@@ -1,7 +1,5 @@
 """Erasing a subject, and starting a new epoch of a data key. Each leaves a note in the stream."""
 
-from __future__ import annotations
-
 from contextlib import closing
 from glob import glob
 

@@ -1,7 +1,5 @@
 """Writing the entry of a key operation or a pruning, and making it hard to take back."""
 
-from __future__ import annotations
-
 import getpass
 
 from tenbri._format.values import Json, parse_principal
@@ -45,5 +43,5 @@ def is_one_line(text: str) -> bool:
 def logged_in() -> str:
     try:
         return f"person:{getpass.getuser()}"
-    except (KeyError, OSError):
+    except KeyError, OSError:
         raise InvalidRequestError("say who asks with `by`, such as person:alice") from None

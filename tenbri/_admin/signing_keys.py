@@ -1,7 +1,5 @@
 """Listing a stream's keys, replacing its stream key, and revoking a signing key."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import closing

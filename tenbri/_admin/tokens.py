@@ -1,7 +1,5 @@
 """Creating and revoking a signer's tokens. Each leaves a note in the stream."""
 
-from __future__ import annotations
-
 import re
 import secrets
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Naming a stream's checkpoint key, so that witnesses can register the stream."""
 
-from __future__ import annotations
-
 from contextlib import closing
 
 from tenbri._format.checkpoint import ED25519

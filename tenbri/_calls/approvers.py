@@ -1,7 +1,5 @@
 """People named for a tool use id, by an application that asked them in its own way."""
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """A call that has not ended yet: what it is, and what has been written for it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field

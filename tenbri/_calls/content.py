@@ -1,11 +1,7 @@
 """Work on a tool's input or output, kept off the event loop when that is large."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 LARGE = 1 << 17
 """About as many bytes as can be digested in the time that a hop to a thread takes."""
@@ -13,7 +9,7 @@ _ITEM = 128
 _FEW = 64
 
 
-async def off_loop_if_large(value: Any, work: Callable[[], T]) -> T:
+async def off_loop_if_large[T](value: Any, work: Callable[[], T]) -> T:
     """Return `work()`, whose cost grows with the size of `value`."""
     if not _is_large(value):
         return work()

@@ -1,7 +1,5 @@
 """A tool call as an action: its type, target, subject and rule."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar

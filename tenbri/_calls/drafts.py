@@ -1,7 +1,5 @@
 """The drafts that a call writes: its intent, its approval and its outcome."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Saying what went wrong without quoting what a tool was given."""
 
-from __future__ import annotations
-
 import logging
 import os
 import traceback

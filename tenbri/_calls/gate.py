@@ -3,8 +3,6 @@
 `admit` and `approve` never raise. They return None to let the call go on, or else the denial.
 """
 
-from __future__ import annotations
-
 import inspect
 import json
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """What the gate asks of a guard, which keeps tools away from the record."""
 
-from __future__ import annotations
-
 from typing import Any, Protocol
 
 

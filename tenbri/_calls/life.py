@@ -1,7 +1,5 @@
 """The life of one call: what has happened to it so far, and which signal ends it. Pure."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal

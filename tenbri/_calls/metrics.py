@@ -1,7 +1,5 @@
 """OpenTelemetry metrics. They go nowhere until the application sets a meter provider."""
 
-from __future__ import annotations
-
 import sys
 import time
 from concurrent.futures import Future

@@ -1,7 +1,5 @@
 """What to record, as whom, and where: the options, checked once."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass

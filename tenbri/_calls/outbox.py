@@ -1,7 +1,5 @@
 """Writes that nobody waits for, and what is owed to a stream while its store is down."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Callable

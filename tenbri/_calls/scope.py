@@ -1,7 +1,5 @@
 """Who acts and for whom: what `agent()` and `context()` blocks say about the calls inside them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar

@@ -1,7 +1,5 @@
 """The calls that one session has open on one stream. Each is ended here, exactly once."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any

@@ -5,8 +5,6 @@ process holds a lock on a file whose *length* is its count, which takes no space
 A file whose lock is free was left by a process that has ended, and the next writer takes it over.
 """
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Callable

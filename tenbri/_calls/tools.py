@@ -1,7 +1,5 @@
 """Which tools a `tools=` option selects. Recording and crosscheck must agree on it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Iterator
 

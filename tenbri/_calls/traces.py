@@ -1,7 +1,5 @@
 """The OpenTelemetry span that a call belongs to."""
 
-from __future__ import annotations
-
 import sys
 
 from tenbri._format.values import Json

@@ -6,8 +6,6 @@ with the signals that have come for it. A use outlives its call, so that a late 
 taken for a new call.
 """
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,16 +1,12 @@
 """How a call waits: on an event loop, or by blocking its thread. The gate is the same for both."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, nullcontext
-from typing import Any, TypeVar
+from typing import Any
 
 from tenbri._log.write.pending import Pending
 
 from .content import off_loop_if_large
-
-T = TypeVar("T")
 
 
 class Waits:
@@ -21,11 +17,11 @@ class Waits:
 
         return anyio.Lock(fast_acquire=True)
 
-    async def work(self, value: Any, work: Callable[[], T]) -> T:
+    async def work[T](self, value: Any, work: Callable[[], T]) -> T:
         """Return `work()`, whose cost grows with the size of `value`."""
         return await off_loop_if_large(value, work)
 
-    async def durable(self, pending: Pending[T], timeout: float) -> T:
+    async def durable[T](self, pending: Pending[T], timeout: float) -> T:
         return await pending.wait(timeout)
 
 
@@ -35,17 +31,17 @@ class Blocks(Waits):
     def lock(self) -> AbstractAsyncContextManager[object]:
         return nullcontext()
 
-    async def work(self, value: Any, work: Callable[[], T]) -> T:
+    async def work[T](self, value: Any, work: Callable[[], T]) -> T:
         return work()
 
-    async def durable(self, pending: Pending[T], timeout: float) -> T:
+    async def durable[T](self, pending: Pending[T], timeout: float) -> T:
         return pending.result(timeout)
 
 
 ON_LOOP, BLOCKING = Waits(), Blocks()
 
 
-def run_through(steps: Coroutine[Any, Any, T]) -> T:
+def run_through[T](steps: Coroutine[Any, Any, T]) -> T:
     """Return the result of `steps`, which wait only by `BLOCKING`."""
     try:
         steps.send(None)

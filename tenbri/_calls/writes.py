@@ -1,7 +1,5 @@
 """Writing a call's entries: an intent for each input that it has had, and an outcome for each."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from concurrent.futures import Future
 from typing import Any, NamedTuple

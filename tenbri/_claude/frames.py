@@ -1,7 +1,5 @@
 """What the CLI's messages say about calls: all that hooks leave out."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 

@@ -1,7 +1,5 @@
 """Our hooks: what each of Claude Code's hook events does to a call, and what it is answered."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable
 from typing import Any
 

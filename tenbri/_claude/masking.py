@@ -3,8 +3,6 @@
 A target is plain text and survives erasure, so a doubtful id is hidden too.
 """
 
-from __future__ import annotations
-
 import re
 from urllib.parse import unquote
 

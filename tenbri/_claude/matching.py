@@ -4,8 +4,6 @@ Nearly always its tool use id has one use, and that is the answer. Where an id i
 signal goes to a use that has not had a signal of that kind. Among several, the input decides.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress

@@ -6,8 +6,6 @@ and the `prompt_id` of its hooks is then that of the later turn. So a prompt is 
 `uuid`, and a subagent by the call that launched it.
 """
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The CLI shows one input in several spellings. This is the one that the tool is given. Pure."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

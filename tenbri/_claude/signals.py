@@ -1,7 +1,5 @@
 """What the members of Claude Code's events, messages and transcripts mean for a call. Pure."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """The targets of Claude Code's built-in file and web tools."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 import re
@@ -72,5 +70,5 @@ def _file(tool: str, tool_input: Mapping[str, Any]) -> str | None:
         return path
     try:
         return os.path.realpath(path)
-    except (OSError, ValueError):  # no file has such a name
+    except OSError, ValueError:  # no file has such a name
         return path

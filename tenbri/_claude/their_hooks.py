@@ -1,7 +1,5 @@
 """Watching the application's own hooks, which can change a call's input, allow it or deny it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Recording each turn as two notes, so that a prompt leaves a record even if no tool is called."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any

@@ -1,7 +1,5 @@
 """Which release of Claude Code a program is."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re
@@ -25,7 +23,7 @@ def ask_version(path: str, env: Mapping[str, str]) -> str | None:
     try:
         changed = os.stat(path).st_mtime_ns if os.sep in path else 0
         return _ask(path, changed, tuple(env.items()))
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return None
 
 

@@ -1,7 +1,5 @@
 """How `show --reveal` and `export --reveal` show sealed bodies."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -78,7 +76,7 @@ def with_body(match: Match, body: Body | None) -> object:
     if body.data is not None:
         try:
             shown["json"] = msgspec.json.decode(body.data)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             shown["base64"] = body.data
     return {**asdict(match), "revealed": shown}
 

@@ -1,7 +1,5 @@
 """`tenbri calls`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click

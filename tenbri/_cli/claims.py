@@ -1,7 +1,5 @@
 """`--input FILE` and `--output FILE`: JSON that is said to be what a call sent or got."""
 
-from __future__ import annotations
-
 import json
 import math
 from typing import Any

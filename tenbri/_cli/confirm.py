@@ -1,7 +1,5 @@
 """`tenbri confirm`."""
 
-from __future__ import annotations
-
 import click
 
 from tenbri._stream import Tenbri

@@ -1,7 +1,5 @@
 """`tenbri crosscheck`."""
 
-from __future__ import annotations
-
 import pkgutil
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """`tenbri erase`."""
 
-from __future__ import annotations
-
 import click
 
 from tenbri._stream import Tenbri, check_erasure, other_holders

@@ -4,8 +4,6 @@ Python and click both exit with 1 on an exception. Here 1 means "the stream is b
 `StreamBrokenError` may give it.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 import traceback
@@ -40,7 +38,7 @@ def exit_codes() -> Iterator[None]:
     except BrokenPipeError:
         _drop_output()
         raise Exit(_PIPE_CLOSED) from None
-    except (KeyboardInterrupt, click.Abort):
+    except KeyboardInterrupt, click.Abort:
         raise Exit(_INTERRUPTED) from None
     except TenbriError as error:
         raise _failure(

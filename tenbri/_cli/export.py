@@ -1,7 +1,5 @@
 """`tenbri export`."""
 
-from __future__ import annotations
-
 import os
 import sys
 from typing import Any

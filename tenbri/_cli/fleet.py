@@ -1,7 +1,5 @@
 """The streams that a reading command was pointed at, each with its pin."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager

@@ -1,7 +1,5 @@
 """`tenbri hooks`."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys

@@ -1,7 +1,5 @@
 """Bringing a stream's index up to date, with a progress bar if that takes long."""
 
-from __future__ import annotations
-
 import sys
 
 from tenbri._stream import Tenbri, view_of

@@ -1,7 +1,5 @@
 """`tenbri init`."""
 
-from __future__ import annotations
-
 import click
 
 from tenbri._config import load_config

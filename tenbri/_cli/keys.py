@@ -1,7 +1,5 @@
 """`tenbri keys list`, `rotate`, `revoke` and `export`."""
 
-from __future__ import annotations
-
 from itertools import groupby
 
 import click

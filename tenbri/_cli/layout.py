@@ -1,7 +1,5 @@
 """Rows laid out for the width of the terminal."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """The entry point: finds the subcommand, and runs it."""
 
-from __future__ import annotations
-
 import io
 import sys
 from collections import Counter

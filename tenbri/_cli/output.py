@@ -1,7 +1,5 @@
 """Writing to a terminal or a pipe. Whatever a stream holds goes out as text, never as controls."""
 
-from __future__ import annotations
-
 import json
 import re
 import sys

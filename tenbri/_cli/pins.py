@@ -1,7 +1,5 @@
 """The file of `--pins`, and the locations that it names."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from pathlib import PurePath

@@ -1,7 +1,5 @@
 """`tenbri prune`."""
 
-from __future__ import annotations
-
 from contextlib import closing
 
 import click

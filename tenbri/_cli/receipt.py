@@ -1,7 +1,5 @@
 """`tenbri receipt create` and `tenbri receipt verify`."""
 
-from __future__ import annotations
-
 import json
 
 import click

@@ -1,7 +1,5 @@
 """`tenbri sample`."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Files that a person hands to a command, and files that a command hands back."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys

@@ -1,7 +1,5 @@
 """`tenbri schema check`."""
 
-from __future__ import annotations
-
 from dataclasses import asdict
 
 import click

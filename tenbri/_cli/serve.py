@@ -1,7 +1,5 @@
 """`tenbri serve`."""
 
-from __future__ import annotations
-
 import logging
 from contextlib import ExitStack, closing
 

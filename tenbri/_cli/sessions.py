@@ -1,7 +1,5 @@
 """`tenbri sessions`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click

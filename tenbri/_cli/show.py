@@ -1,7 +1,5 @@
 """`tenbri show`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import closing
 

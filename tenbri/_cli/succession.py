@@ -1,7 +1,5 @@
 """The `--follows` links among the streams that a command verifies."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """`tenbri tail`."""
 
-from __future__ import annotations
-
 from contextlib import closing
 
 import click

@@ -1,11 +1,9 @@
 """`tenbri token create`, `list` and `revoke`."""
 
-from __future__ import annotations
-
 import os
 import re
 import time
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import click
 
@@ -145,13 +143,11 @@ def _parse_expiry(text: str) -> str:
     now = time.time()
     try:
         if length := re.fullmatch(r"([0-9]{1,9}) ?([smhdw])", text):
-            moment = datetime.fromtimestamp(
-                now + int(length[1]) * _SECONDS[length[2]], timezone.utc
-            )
+            moment = datetime.fromtimestamp(now + int(length[1]) * _SECONDS[length[2]], UTC)
         else:
-            moment = datetime.fromisoformat(text.upper().replace("Z", "+00:00"))
-        seconds = moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
-    except (ValueError, OverflowError):
+            moment = datetime.fromisoformat(text.upper())
+        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except ValueError, OverflowError:
         raise InvalidRequestError(
             "--expires: expected a length (30m, 12h, 90d, 4w), a date or a time"
         ) from None

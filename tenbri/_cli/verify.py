@@ -1,7 +1,5 @@
 """`tenbri verify`."""
 
-from __future__ import annotations
-
 from dataclasses import asdict
 
 import click

@@ -4,8 +4,6 @@ A thread would not do: it would wait for the GIL after every signature. Whatever
 leaves unanswered is verified here, so that an error is raised in this process, with its own words.
 """
 
-from __future__ import annotations
-
 import pickle
 import subprocess
 import sys

@@ -1,7 +1,5 @@
 """`tenbri watch`."""
 
-from __future__ import annotations
-
 import math
 import os
 import sys

@@ -1,7 +1,5 @@
 """A function's arguments and result as JSON, which is what digests, templates and `record` take."""
 
-from __future__ import annotations
-
 import dataclasses
 import inspect
 import math

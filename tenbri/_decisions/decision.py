@@ -1,12 +1,11 @@
 """`decision()`: the ways to put a run around code, as a block or around each kind of function."""
 
-from __future__ import annotations
-
 import inspect
+from annotationlib import Format
 from collections.abc import AsyncGenerator, Callable, Generator, Mapping
 from contextlib import aclosing
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from tenbri._calls.waits import BLOCKING, ON_LOOP, run_through
 from tenbri._format.template import Template
@@ -17,8 +16,6 @@ from .plan import Given, Plan, Venue
 from .run import Run
 
 __all__ = ["Decision", "Plan"]
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Decision:
@@ -45,7 +42,7 @@ class Decision:
     async def __aexit__(self, *exc: Any) -> None:
         await self._block.__aexit__(*exc)
 
-    def __call__(self, function: F) -> F:
+    def __call__[F: Callable[..., Any]](self, function: F) -> F:
         plan = self._plan
         if self._arguments is not None:
             raise InvalidRequestError("arguments= is for a block: a function has its own")
@@ -54,7 +51,8 @@ class Decision:
         for text in (plan.target, plan.subject, plan.approver):
             if isinstance(text, str):
                 Template(text)
-        signature = inspect.signature(function)
+        # An annotation may name a class that is defined later, or only for type checkers.
+        signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
 
         def block(args: Any, kwargs: Any) -> _Block:
             return _Block(plan, self._venue, Given(bind(signature, args, kwargs), args, kwargs))

@@ -1,7 +1,5 @@
 """What `decision()` was told, checked once, and what that makes of one run's arguments."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any

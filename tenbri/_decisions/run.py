@@ -1,7 +1,5 @@
 """One run of a decision, through the gate that tool calls pass."""
 
-from __future__ import annotations
-
 import inspect
 import itertools
 import os

@@ -12,8 +12,6 @@ A *story* is the entries of one call, with its first entry first. An approval is
 of the intent that it names, or of the first call that `may_claim` it. `judge` says if it counts.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """RFC 8785 canonical JSON: strict for stored lines, total for the values that are digested."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

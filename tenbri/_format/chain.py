@@ -1,7 +1,5 @@
 """The rules that tie an entry to those before it. Writer and verifier advance the same state."""
 
-from __future__ import annotations
-
 from collections.abc import Container
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """Checkpoints: C2SP signed notes that commit to the first `size` entries."""
 
-from __future__ import annotations
-
 import re
 from base64 import b64decode, b64encode
 from hashlib import sha256

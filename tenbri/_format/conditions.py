@@ -1,7 +1,5 @@
 """One comparison, such as `amount_eur > 100`: the grammar of `--where` and of `approval =`."""
 
-from __future__ import annotations
-
 import math
 import operator
 import re

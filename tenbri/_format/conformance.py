@@ -1,7 +1,5 @@
 """Holding entries against the action schemas of `tenbri.toml`."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

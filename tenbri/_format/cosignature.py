@@ -1,7 +1,5 @@
 """Witnesses' keys, and their signatures on a checkpoint (C2SP `tlog-cosignature`)."""
 
-from __future__ import annotations
-
 import re
 from base64 import b64decode, b64encode
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Checking an Ed25519 signature. libsodium does it strictly, as the format requires."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from itertools import starmap
 

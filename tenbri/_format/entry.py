@@ -3,8 +3,6 @@
 Fields are declared in canonical order, so that re-encoding a parsed entry reproduces its line.
 """
 
-from __future__ import annotations
-
 import re
 from hashlib import sha256
 from typing import Any, Literal, NoReturn
@@ -185,7 +183,7 @@ def parse_entry(line: bytes) -> Entry:
         entry = _decode(line) if len(line) <= MAX_BYTES else None
         if entry is None or _encode(entry) != line or not is_plain(entry.ext, MAX_DEPTH - 1):
             entry = None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         entry = None
     if entry is None:
         entry = _convert(parse_line(line))

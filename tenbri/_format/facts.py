@@ -1,7 +1,5 @@
 """What our writers keep in an entry's `ext`. It is free, so anything may be found in its place."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, NamedTuple
 

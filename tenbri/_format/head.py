@@ -1,7 +1,5 @@
 """HEAD: the signed pointer to the last sealed batch."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import msgspec

@@ -1,7 +1,5 @@
 """The keys that a stream has certified so far, and what each may sign."""
 
-from __future__ import annotations
-
 import re
 
 from msgspec import Struct

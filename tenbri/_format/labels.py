@@ -1,7 +1,5 @@
 """Context and recorded arguments: the named values that an intent holds as plain text."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Mapping

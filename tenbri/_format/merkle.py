@@ -1,7 +1,5 @@
 """The RFC 9162 tree over entry hashes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from hashlib import sha256
 

@@ -1,7 +1,5 @@
 """The names of a stream's objects."""
 
-from __future__ import annotations
-
 import re
 
 HEAD = "HEAD"

@@ -4,8 +4,6 @@ A bucket stream that is written one call at a time has a batch for each entry, a
 take a request for each. A pack is scratch. It proves nothing, and the stream is whole without it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 from zlib import crc32

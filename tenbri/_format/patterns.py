@@ -5,15 +5,10 @@ part that is not a letter, a digit or `-`. A key may be that whole name or the t
 either spelling. `*` stands for any text, and `mcp__SERVER` for all the tools of a server.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
-from typing import Generic, TypeVar
 
 from tenbri.errors import InvalidRequestError
-
-T = TypeVar("T")
 
 _MCP = "mcp__"
 _LONGEST_NAME = 256
@@ -51,7 +46,7 @@ def _is_pattern(key: str) -> bool:
     return "*" in key or _is_server(key)
 
 
-class NameTable(Generic[T]):
+class NameTable[T]:
     """Finds the most specific key for a name.
 
     1. A key without `*`: in the first of `layers` that has one, the whole name before its end.

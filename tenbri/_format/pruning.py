@@ -4,8 +4,6 @@ The note holds the hash of a manifest, and the manifest holds the hash of each s
 holder of the stream's keys can say which entries are gone, and must say so in the stream.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Annotated, Literal

@@ -1,7 +1,5 @@
 """Receipts: some entries, the key entries, and proofs that a checkpoint covers them all."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal

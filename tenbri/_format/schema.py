@@ -1,12 +1,10 @@
 """What `tenbri.toml` says an action is: how a call is recorded, and what its entries must hold."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from tenbri.errors import InvalidRequestError
 
@@ -16,7 +14,6 @@ from .patterns import NameTable, check_key
 from .template import Template
 from .values import parse_policy
 
-T = TypeVar("T")
 Parser = Callable[[Any], Any]
 
 FIELD_TYPES = ("string", "integer", "boolean", "object", "array")
@@ -100,7 +97,7 @@ class _NamedError(InvalidRequestError):
     """Its message begins with the name of a table, which its parent's name is to be put before."""
 
 
-def _each(tables: object, parse: Callable[[Any], T]) -> dict[str, T]:
+def _each[T](tables: object, parse: Callable[[Any], T]) -> dict[str, T]:
     parsed = {}
     for name, table in _table(tables).items():
         try:

@@ -1,7 +1,5 @@
 """What a data key does: keyed digests, and sealed bodies."""
 
-from __future__ import annotations
-
 import hmac
 from hashlib import sha256
 

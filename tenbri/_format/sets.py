@@ -1,7 +1,5 @@
 """What a chain remembers of earlier entries, at the cost that each of its users can afford."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container
 from typing import Protocol
 

@@ -1,7 +1,5 @@
 """Ed25519 keys, and signing with them."""
 
-from __future__ import annotations
-
 from hashlib import sha256
 
 from nacl.bindings import crypto_sign, crypto_sign_seed_keypair

@@ -1,7 +1,5 @@
 """The signer's stamp on an entry, and the patterns by which a token names principals."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

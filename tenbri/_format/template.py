@@ -1,7 +1,5 @@
 """Templates such as `stripe:{charge}`, filled from a tool's arguments."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any

@@ -3,8 +3,6 @@
 The parser's memory grows with the square of the number of parts in a key, so 40 KB can exhaust it.
 """
 
-from __future__ import annotations
-
 import re
 
 from tenbri.errors import InvalidRequestError

@@ -1,7 +1,5 @@
 """The one valid spelling of each value, and the short forms that people type."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Mapping

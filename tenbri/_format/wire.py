@@ -1,7 +1,5 @@
 """What a signer and its clients say to each other, and how an error crosses between them."""
 
-from __future__ import annotations
-
 from hashlib import sha256
 from typing import Annotated, Literal
 

@@ -5,8 +5,6 @@ stops. A model can schedule a prompt of its own in the same words, so a status c
 the task has left that list, and two that disagree prove nothing.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from tenbri._calls.call import OpenCall

@@ -5,8 +5,6 @@ hooks. And any event but PreToolUse can be lost on its way without the CLI stopp
 that did not come proves nothing.
 """
 
-from __future__ import annotations
-
 import re
 import time
 import uuid

@@ -1,7 +1,5 @@
 """Whether Claude Code, started here and now, would be recorded, and if not, why."""
 
-from __future__ import annotations
-
 import ipaddress
 import os
 import re
@@ -48,7 +46,7 @@ def out_of_http_reach(route: HookRoute) -> str | None:
         return None
     try:
         addresses = [ipaddress.ip_address(each[4][0]) for each in getaddrinfo(host, None)]
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return f"{host} has no address here, and Claude Code sends no HTTP hook to a private one"
     if all(each.is_global or each.is_loopback for each in addresses):
         return None
@@ -67,7 +65,7 @@ def rejected_settings() -> list[str]:
         done = subprocess.run(
             [path, "doctor"], stdin=subprocess.DEVNULL, capture_output=True, env=env, timeout=20
         )
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return []
     said = done.stdout.decode(errors="replace").partition("\nInvalid settings\n")[2]
     lines = re.findall(r"^- (.*)", said.partition("\n\n")[0], re.MULTILINE)

@@ -1,7 +1,5 @@
 """Reading a hook's event off the wire. What is unclear is refused. Pure."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Keeping an agent from switching the hooks off, by a change to Claude Code's settings."""
 
-from __future__ import annotations
-
 import os
 from pathlib import PurePath
 from typing import Any

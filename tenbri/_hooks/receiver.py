@@ -1,7 +1,5 @@
 """The conversations of one token: each event goes to its own, and silent ones are closed."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections import OrderedDict

@@ -1,7 +1,5 @@
 """Claude Code's settings files: where each is, and reading and writing them."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys

@@ -1,7 +1,5 @@
 """What we add to Claude Code's settings, and taking it out again. Pure."""
 
-from __future__ import annotations
-
 import copy
 import re
 import shlex

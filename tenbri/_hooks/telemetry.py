@@ -3,8 +3,6 @@
 Nothing else in a batch is kept.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import msgspec
@@ -52,7 +50,7 @@ class _Export(msgspec.Struct, rename="camel"):
 def parse_verdicts(body: bytes | bytearray) -> list[PermissionVerdict]:
     try:
         export = msgspec.json.decode(body, type=_Export)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeError, RecursionError:
         advice = "set OTEL_EXPORTER_OTLP_LOGS_PROTOCOL=http/json"
         raise InvalidRequestError(f"expected OTLP logs as JSON: {advice}") from None
     verdicts = []

@@ -5,8 +5,6 @@ in batches, and often arrives after the call has ended. An outcome must cite its
 outcome of a call that was asked about waits a little for the verdict.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections import deque
 from collections.abc import Mapping, Sequence

@@ -4,8 +4,6 @@ Session keys change daily, and the witness protocol has no rotation. This key is
 stream key, so every machine that can write the stream has it without being sent anything.
 """
 
-from __future__ import annotations
-
 import hmac
 import os
 

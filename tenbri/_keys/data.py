@@ -1,7 +1,5 @@
 """Data keys: one series of epochs for the tenant, and one for each subject."""
 
-from __future__ import annotations
-
 import json
 import os
 import time
@@ -174,7 +172,7 @@ class DataKeys:
         try:
             if subject:
                 return f"{self._folder}/s-{sha256(subject.encode()).hexdigest()}."
-        except (AttributeError, UnicodeError):
+        except AttributeError, UnicodeError:
             pass
         raise InvalidRequestError("a subject is a string of text, and not an empty one")
 
@@ -189,7 +187,7 @@ class DataKeys:
             found: Json = json.loads(data)
             if len(bytes.fromhex(found["key"])) == 32:
                 return found
-        except (ValueError, KeyError, TypeError, RecursionError):
+        except ValueError, KeyError, TypeError, RecursionError:
             pass
         raise InvalidRequestError(f"the data key {path} is damaged, or half erased")
 

@@ -1,7 +1,5 @@
 """The keys directory itself: where it is, and the pins of the streams written from here."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The floor: the last entry that this machine knows a stream to have held."""
 
-from __future__ import annotations
-
 import os
 import re
 from contextlib import suppress

@@ -5,8 +5,6 @@ the process dies, however it dies, so a free lock is proof; a process id would n
 containers and reboots.
 """
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Collection, Iterator

@@ -6,8 +6,6 @@ its *place*: a file system, and the path within it. An inode number would not do
 often gets the number of one that was just deleted.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import sys

@@ -1,7 +1,5 @@
 """A stream's signing keys on this machine."""
 
-from __future__ import annotations
-
 import json
 import os
 import shlex
@@ -33,7 +31,7 @@ class Signers:
         try:
             about = json.loads(_files.read(self._base(key.pub) + ".json", 0, 4096) or b"")
             return bool(about["role"] == "stream" and about["pub"] == key.pub)
-        except (OSError, ValueError, KeyError, TypeError):
+        except OSError, ValueError, KeyError, TypeError:
             return False
 
     def save(self, signer: Signer, not_after: str | None = None) -> None:

@@ -4,8 +4,6 @@ The file is read at each use, so a revocation reaches every signer at once. It s
 a name in the stream always means one token.
 """
 
-from __future__ import annotations
-
 import hmac
 import os
 import re

@@ -1,7 +1,5 @@
 """Getting a checkpoint for someone else to hold: a new one, or one that is stored."""
 
-from __future__ import annotations
-
 from contextlib import closing
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Saying whether a value is the input or the output that a call's entries pin."""
 
-from __future__ import annotations
-
 import hmac
 from collections.abc import Sequence
 from contextlib import closing

@@ -4,8 +4,6 @@ CMS allows any order, and DigiCert, for one, lists its chain from the leaf. The 
 cover the list (RFC 5652, section 5.4), so sorting it changes nothing that the response proves.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 _CERTIFICATES = 0xA0
@@ -26,7 +24,7 @@ def sort_certificates(response: bytes) -> bytes:
             element = _children(response, element)[index]
         (found,) = (e for e in _children(response, element) if response[e.start] == _CERTIFICATES)
         certificates = sorted(response[e.start : e.end] for e in _children(response, found))
-    except (IndexError, ValueError):
+    except IndexError, ValueError:
         return response  # the parser says what is wrong
     return response[: found.content] + b"".join(certificates) + response[found.end :]
 

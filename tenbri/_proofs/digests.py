@@ -1,7 +1,5 @@
 """Holding content against a keyed digest, with the data keys or with an exported digest key."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache, cached_property

@@ -1,7 +1,5 @@
 """Keys that are handed to an auditor. They are derived from data keys, and sign nothing."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal
@@ -74,7 +72,7 @@ def read_exports(exported: Sequence[bytes | str]) -> list[Export]:
     for text in [exported] if isinstance(exported, (bytes, str)) else exported:
         try:
             found = msgspec.json.decode(text, type=Export | list[Export])
-        except (ValueError, TypeError, RecursionError):
+        except ValueError, TypeError, RecursionError:
             message = "not a digest key or a body key, as `tenbri keys export` writes them"
             raise InvalidRequestError(message) from None
         exports += found if isinstance(found, list) else [found]

@@ -1,7 +1,5 @@
 """Verifying a receipt, with no stream and no network."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from msgspec import Struct

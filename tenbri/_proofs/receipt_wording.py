@@ -1,7 +1,5 @@
 """What a receipt that verifies does and does not show, in plain words."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """Making a receipt: one call, the key entries, and their proofs under one checkpoint."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import closing, suppress

@@ -1,7 +1,5 @@
 """Opening the sealed bodies of a call."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterable, Sequence
 from functools import lru_cache
 from typing import Literal

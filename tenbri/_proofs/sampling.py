@@ -4,8 +4,6 @@ A call's rank is the SHA-256 of `SEED:STREAM:SEQ`, and the lowest ranks are draw
 no random number generator, and a larger sample with the same seed contains the smaller one.
 """
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress

@@ -1,7 +1,5 @@
 """The entries of one call, as evidence needs them."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from tenbri._format.values import Json

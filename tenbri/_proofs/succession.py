@@ -4,8 +4,6 @@
 old stream can then no longer be cut back or rewritten unnoticed, even with its own keys.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 

@@ -1,8 +1,6 @@
 """RFC 3161 timestamps of checkpoints: asking an authority for one, and checking one."""
 
-from __future__ import annotations
-
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from hashlib import sha256
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -67,7 +65,7 @@ def parse_roots(pem: bytes | str) -> list[Certificate]:
 
     try:
         return x509.load_pem_x509_certificates(pem.encode() if isinstance(pem, str) else pem)
-    except (ValueError, x509.InvalidVersion):
+    except ValueError, x509.InvalidVersion:
         raise InvalidRequestError("tsa roots: expected one or more PEM certificates") from None
 
 
@@ -87,7 +85,7 @@ def check_timestamp(token: bytes, text: bytes, roots: list[Certificate]) -> str:
 
 
 def _spelt(time: datetime) -> str:
-    return time.astimezone(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def _no_timestamp(url: str, why: str) -> StoreUnavailableError:

@@ -1,7 +1,5 @@
 """The recorder of an agent that fails open, and whose signer was down when it started."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress

@@ -4,8 +4,6 @@ A request that gets no answer may have been stored. So the same drafts are offer
 others, until the signer has decided. Their ids make that safe, and the order is kept.
 """
 
-from __future__ import annotations
-
 import math
 import random
 import threading

@@ -1,7 +1,5 @@
 """The recorder of a process that holds the stream's keys itself."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """What recording a call needs of whoever stores its entries."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol

@@ -1,7 +1,5 @@
 """The recorder of a process that holds only a token. The signer digests, encrypts and signs."""
 
-from __future__ import annotations
-
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence

@@ -1,11 +1,9 @@
 """Telling a signer which intents this process still has open, for as long as the process lives."""
 
-from __future__ import annotations
-
 import logging
 import threading
 from collections.abc import Iterable
-from itertools import islice
+from itertools import batched
 
 from tenbri._format.values import Json
 from tenbri._format.wire import MAX_RENEWED, Renewal, Renewed
@@ -60,8 +58,7 @@ class Renewer:
                 pause = min(self._seconds, _RETRY_SECONDS)
 
     def _renew(self) -> None:
-        intents = iter(self._open.copy().items())
-        while some := dict(islice(intents, MAX_RENEWED)):
+        for some in map(dict, batched(self._open.copy().items(), MAX_RENEWED, strict=False)):
             answer = self._client.ask("/leases", Renewed, Renewal(some), timeout=5)
             for intent in answer.ended:  # by another process that has this token
                 self._open.pop(intent, None)

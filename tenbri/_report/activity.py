@@ -1,7 +1,5 @@
 """Calls over time, as the bars of a chart."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What each code of a failed verification means, for a reader who has not met the format."""
 
-from __future__ import annotations
-
 _CAUSES = {
     "An entry is damaged, and cannot be read.": (
         "too_large parse duplicate_key not_integer integer_range not_canonical unknown_field "

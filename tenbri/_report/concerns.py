@@ -1,7 +1,5 @@
 """Why a call needs a reader's attention."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

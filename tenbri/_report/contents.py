@@ -1,10 +1,8 @@
 """Reading the chosen calls into all that the page holds of them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from datetime import datetime, timezone
-from itertools import islice
+from datetime import UTC, datetime
+from itertools import batched
 
 from tenbri._format.schema import Schema
 from tenbri._format.values import PRINCIPAL_KINDS
@@ -44,12 +42,11 @@ class Contents:
         full: bool,
         most_calls: int,
     ) -> None:
-        self.made = datetime.now(timezone.utc).isoformat(timespec="milliseconds")[:23] + "Z"
+        self.made = datetime.now(UTC).isoformat(timespec="milliseconds")[:23] + "Z"
         self.summary = summary = Summary()
         self.blocks: dict[str, list[str]] = {"about": [], "rows": [], "entries": []}
         inspector, is_broken = Inspector(schema), [not each.report.ok for each in verdicts]
-        chosen = chosen_calls(verdicts, filters)
-        while block := list(islice(chosen, BLOCK_CALLS)):
+        for block in batched(chosen_calls(verdicts, filters), BLOCK_CALLS, strict=False):
             sources, calls = zip(*block, strict=True)
             remarks = [inspector.remarks(call, is_broken=is_broken[at]) for at, call in block]
             summary.add(calls, remarks)

@@ -4,8 +4,6 @@ The list's rows are apart from the entries, so that the page can show rows befor
 any entry. Everything goes by column, because like values compress well as neighbours.
 """
 
-from __future__ import annotations
-
 import base64
 import zlib
 from collections.abc import Sequence

@@ -5,8 +5,6 @@ in base64, which the script turns into text nodes. The page's policy admits no o
 style than its own, and no request.
 """
 
-from __future__ import annotations
-
 import base64
 from collections.abc import Callable, Sequence
 from hashlib import sha256

@@ -1,7 +1,5 @@
 """Which calls go into the page, and what the page must say of those that do not."""
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, repeat

@@ -1,7 +1,5 @@
 """The turns that the page shows, and what they cost."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The counts at the top of the page, gathered in one pass over the calls."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from typing import NamedTuple

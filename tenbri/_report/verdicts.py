@@ -1,7 +1,5 @@
 """What verification said of each stream, and which locations are copies of one stream."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace

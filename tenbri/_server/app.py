@@ -1,7 +1,5 @@
 """The signer as an ASGI application."""
 
-from __future__ import annotations
-
 from functools import cache, partial
 
 from starlette import routing

@@ -1,7 +1,5 @@
 """Limits on a connection before its token is known, which uvicorn does not have."""
 
-from __future__ import annotations
-
 import asyncio
 from http import HTTPStatus
 from typing import Any

@@ -1,7 +1,5 @@
 """Taking a request's drafts from one token: the rules, the keys, the queue, then the answers."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Sequence

@@ -6,8 +6,6 @@ on the path of a write, and none of it need be durable: a signer that has just s
 cut off, waits one whole lease before it takes silence for death.
 """
 
-from __future__ import annotations
-
 import os
 import threading
 import time

@@ -1,17 +1,12 @@
 """The signer's limits. All but the connections are counted for each token apart."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 from anyio import CapacityLimiter, to_thread
 
 from tenbri.errors import InvalidRequestError, StoreRefusedError
-
-T = TypeVar("T")
 
 CONNECTIONS = 4096
 HEADER_BYTES = 1 << 16
@@ -60,7 +55,7 @@ class Share:
         """Runs a query, a verification or a report in a thread."""
 
 
-async def _in_thread(limiter: CapacityLimiter, work: Callable[[], T]) -> T:
+async def _in_thread[T](limiter: CapacityLimiter, work: Callable[[], T]) -> T:
     return await to_thread.run_sync(work, limiter=limiter, abandon_on_cancel=True)
 
 

@@ -1,7 +1,5 @@
 """The socket that the signer listens on."""
 
-from __future__ import annotations
-
 import os
 import re
 import socket

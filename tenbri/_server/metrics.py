@@ -1,7 +1,5 @@
 """What the signer counts of one stream, and the Prometheus text of it."""
 
-from __future__ import annotations
-
 import math
 import time
 from bisect import bisect_left

@@ -1,7 +1,5 @@
 """The OpenAPI document, made from the routes themselves so that the two cannot differ."""
 
-from __future__ import annotations
-
 import inspect
 import re
 from collections.abc import Sequence

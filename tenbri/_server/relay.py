@@ -1,7 +1,5 @@
 """Where the hooks of Claude Code meet a served stream: one `Receiver` for each token."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """What every route shares: who is calling, the limits, parsing, and errors as JSON."""
 
-from __future__ import annotations
-
 import base64
 import logging
 import time

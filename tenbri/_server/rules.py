@@ -1,7 +1,5 @@
 """What a token may write. That an intent is the token's own is the composer's to check."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

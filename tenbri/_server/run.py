@@ -1,7 +1,5 @@
 """Running the signer until it is told to stop, then draining it."""
 
-from __future__ import annotations
-
 import asyncio
 import gc
 import re

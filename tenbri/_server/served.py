@@ -1,7 +1,5 @@
 """One stream as the signer serves it: its tokens, its readiness, and the round of its leases."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import math

@@ -1,7 +1,5 @@
 """Recording inside the signer on behalf of one token. Every route that writes goes through it."""
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from collections.abc import Mapping
 from concurrent.futures import Future

@@ -1,7 +1,5 @@
 """What some stores can do beyond `Store`. Callers ask for an ability, and never for a class."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Protocol, TypeGuard, runtime_checkable
 

@@ -4,8 +4,6 @@ The variables are taken out of the environment at first use. A fork keeps the to
 and a multiprocessing worker is handed it with its task.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import sys

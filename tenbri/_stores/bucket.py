@@ -1,7 +1,5 @@
 """A stream under a prefix of an S3, R2 or MinIO bucket."""
 
-from __future__ import annotations
-
 import copy
 import os
 import re

@@ -1,9 +1,7 @@
 """Deleting from a bucket for good. A versioned bucket only hides what is deleted by its name."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import batched
 from typing import TYPE_CHECKING, Any
 
 from tenbri._format import names
@@ -94,8 +92,8 @@ class Remover:
         yield from held
 
     def _delete_all(self, targets: Iterable[_Target]) -> None:
-        rest = iter(targets)
-        list(map(len, prefetch(self._delete, iter(lambda: list(islice(rest, _AT_ONCE)), []), 4)))
+        lots = map(list, batched(targets, _AT_ONCE, strict=False))
+        list(map(len, prefetch(self._delete, lots, 4)))
 
     def _delete(self, targets: list[_Target]) -> list[dict[str, Any]]:
         def delete(client: Any) -> Any:

@@ -1,7 +1,5 @@
 """A stream in a local directory."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator

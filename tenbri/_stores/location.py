@@ -1,7 +1,5 @@
 """From what the user names to a store, or to the streams that a folder holds."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Mapping

@@ -1,20 +1,14 @@
 """Many requests at once, for stores in which each is slow."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
 from threading import Thread
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 WINDOW = 32
 
 
-def prefetch(
+def prefetch[T, R](
     fetch: Callable[[T], R], items: Iterable[T], window: int = WINDOW, *, threads: int = WINDOW
 ) -> Generator[R]:
     """Give `fetch(item)` for each item in order, with up to `window` begun or waiting."""
@@ -37,7 +31,7 @@ def prefetch(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def in_background(fetch: Callable[[], R]) -> Future[R]:
+def in_background[R](fetch: Callable[[], R]) -> Future[R]:
     """Run `fetch` on a thread of its own, which nobody has to wait for."""
     future: Future[R] = Future()
 

@@ -1,7 +1,5 @@
 """What Tenbri needs of a store."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Protocol, runtime_checkable
 

@@ -1,7 +1,5 @@
 """Requests to S3 through boto3: one client a process, our own retries, errors that name a cause."""
 
-from __future__ import annotations
-
 import os
 import random
 import re
@@ -10,7 +8,7 @@ from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from hashlib import md5
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
@@ -20,8 +18,6 @@ from botocore.config import Config
 from botocore.handlers import add_expect_header
 
 from tenbri.errors import InvalidRequestError, StoreRefusedError, StoreUnavailableError
-
-T = TypeVar("T")
 
 RETRY_SECONDS = 3.0
 _NEVER_SENT = (boto.EndpointConnectionError, boto.ConnectTimeoutError, boto.ProxyConnectionError)
@@ -64,7 +60,7 @@ class Client:
             self._pid = os.getpid()
         return self._client
 
-    def call(self, doing: str, request: Callable[[Any], T], answers: dict[str, T]) -> T:
+    def call[T](self, doing: str, request: Callable[[Any], T], answers: dict[str, T]) -> T:
         """Run `request`, retrying what may pass.
 
         `answers` gives the result for an error's code, or for its HTTP status.
@@ -143,7 +139,7 @@ def _getting_credentials() -> Iterator[None]:
         raise _CredentialsError("the credentials have expired") from None
     except OSError as error:
         raise _CredentialsError(f"no credentials: {error.filename}: {error.strerror}") from None
-    except (ValueError, LookupError, AttributeError, TypeError):  # these can quote a secret
+    except ValueError, LookupError, AttributeError, TypeError:  # these can quote a secret
         raise _CredentialsError("the credentials, or their expiry time, are malformed") from None
 
 

@@ -1,19 +1,15 @@
 """A stream behind a signer, as a store that can only be read. Readers check it like any other."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 from urllib.parse import quote, urlencode
 
 from tenbri._format.wire import MAX_READ_BYTES, About, Listing, is_passing
 from tenbri.errors import NotFoundError, StoreRefusedError, StoreUnavailableError
 
 from .abilities import Listed
-
-T = TypeVar("T")
 
 _ANSWER_SECONDS = 30.0
 _RETRY_SECONDS = 2.0
@@ -90,7 +86,7 @@ class SignerStore:
         raise StoreRefusedError(f"only the signer writes the objects of {self.url}")
 
 
-def _retried(request: Callable[[], T]) -> T:
+def _retried[T](request: Callable[[], T]) -> T:
     """Wait out a signer that is starting, restarting or busy."""
     deadline = time.monotonic() + _RETRY_SECONDS
     while True:

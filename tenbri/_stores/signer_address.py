@@ -1,7 +1,5 @@
 """A stream's URL at a signer, and where its routes are. Pure."""
 
-from __future__ import annotations
-
 import ipaddress
 import re
 from typing import NamedTuple

@@ -3,8 +3,6 @@
 No proxy is used and no redirect is followed, so the token goes to the named host alone.
 """
 
-from __future__ import annotations
-
 import http.client
 import os
 import select
@@ -13,7 +11,6 @@ import ssl
 import time
 from collections import deque
 from functools import cached_property
-from typing import TypeVar
 
 import msgspec
 
@@ -26,8 +23,6 @@ from tenbri.errors import (
 
 from .bearer import find_bearer
 from .signer_address import SignerAddress
-
-T = TypeVar("T")
 
 _MAX_ANSWER_BYTES = 1 << 26
 _CONNECT_SECONDS = 3.0
@@ -56,12 +51,12 @@ class SignerClient:
         self._pid = os.getpid()
         self._idle: deque[tuple[http.client.HTTPConnection, float]] = deque()
 
-    def ask(self, path: str, kind: type[T], body: object = None, *, timeout: float) -> T:
+    def ask[T](self, path: str, kind: type[T], body: object = None, *, timeout: float) -> T:
         """Like `request`, with JSON both ways."""
         data = self.request(path, None if body is None else msgspec.json.encode(body), timeout)
         try:
             return msgspec.json.decode(data, type=kind)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise StoreUnavailableError(f"{self.url} does not answer as a signer does") from None
 
     def request(self, path: str, body: bytes | None, timeout: float) -> bytes:
@@ -149,7 +144,7 @@ class SignerClient:
     def _error(self, status: int, data: bytes) -> TenbriError:
         try:
             fault = msgspec.json.decode(data, type=Failure).error
-        except (ValueError, RecursionError):  # a proxy's page, which may quote our request
+        except ValueError, RecursionError:  # a proxy's page, which may quote our request
             kind = StoreUnavailableError if status >= 500 else StoreRefusedError
             reason = "busy" if status == 429 else None
             return kind(f"{self.url} answered HTTP {status}, and not as a signer", reason=reason)

@@ -1,13 +1,11 @@
 """`AsyncTenbri`: a stream whose methods leave the asyncio or trio loop free."""
 
-from __future__ import annotations
-
 import math
 import threading
 from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import Future
 from functools import partial, wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from tenbri._calls.waits import ON_LOOP
 from tenbri._format.values import Json
@@ -18,11 +16,8 @@ from .base import Stream, intent_draft, outcome_draft, recorder_of
 from .health import Health, examine
 from .synchronous import Tenbri
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-async def _in_thread(work: Callable[[], T]) -> T:
+async def _in_thread[T](work: Callable[[], T]) -> T:
     from anyio import to_thread  # sync programs and the CLI never need it
 
     return await to_thread.run_sync(work)
@@ -33,7 +28,7 @@ def _close_unwanted(opening: Future[Tenbri]) -> None:
         recorder_of(opening.result()).close()
 
 
-def _twin(
+def _twin[**P, T](
     method: Callable[Concatenate[Tenbri, P], T],
 ) -> Callable[Concatenate[AsyncTenbri, P], Coroutine[Any, Any, T]]:
     @wraps(method)

@@ -1,6 +1,6 @@
 """What `Tenbri` and `AsyncTenbri` do without waiting."""
 
-from __future__ import annotations
+from __future__ import annotations  # or inspect.signature() fails on what is imported late
 
 from collections.abc import Callable, Mapping
 from functools import cached_property

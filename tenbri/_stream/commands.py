@@ -3,8 +3,6 @@
 A command shows the sound part of a broken stream, and checks before it asks "are you sure?".
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 

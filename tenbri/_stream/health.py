@@ -1,7 +1,5 @@
 """The answer of `health()`."""
 
-from __future__ import annotations
-
 import time
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What `init()` was told about recording, beyond where the stream is."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from tenbri._format.schema import Schema

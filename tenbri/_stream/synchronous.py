@@ -1,6 +1,6 @@
 """`Tenbri`: a stream whose methods block."""
 
-from __future__ import annotations
+from __future__ import annotations  # or inspect.signature() fails on what is imported late
 
 import os
 from collections.abc import Iterator, Mapping, Sequence

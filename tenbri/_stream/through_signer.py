@@ -1,7 +1,5 @@
 """Opening a stream that a signer holds: with a token, and with no keys directory or lock."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NoReturn
 

@@ -5,8 +5,6 @@ it would skip calls. So a cursor is `1`, the seq in twelve digits, and six digit
 hash. It is still a 64-bit number that grows with the seq, so scripts can name and sort files by it.
 """
 
-from __future__ import annotations
-
 _CHECK = 10**6
 _MARK = 10**18
 

@@ -1,7 +1,5 @@
 """The index's SQLite file: where it is, and its tables. It is a cache, and safe to delete."""
 
-from __future__ import annotations
-
 import os
 import sqlite3
 from collections.abc import Sequence

@@ -1,11 +1,9 @@
 """The filters of `query` and `calls`, as people give them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import date, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from msgspec import Struct
@@ -130,15 +128,15 @@ def _time(value: object, *, is_end: bool) -> str:
         if isinstance(value, str):
             value = _read_time(value.strip())
         if isinstance(value, timedelta):
-            value = datetime.now(timezone.utc) - value
+            value = datetime.now(UTC) - value
         if isinstance(value, datetime):
-            moment = value.astimezone(timezone.utc) if value.tzinfo else value
+            moment = value.astimezone(UTC) if value.tzinfo else value
             moment += timedelta(milliseconds=last * is_end)
         elif isinstance(value, date):
             moment = datetime(value.year, value.month, value.day) + timedelta(days=is_end)
         else:
             raise ValueError
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise InvalidRequestError(
             "expected a date (2027-01-31), a time (2027-01-31T14:00, in UTC unless it has a zone) "
             "or an age (90s, 30m, 2h, 7d, 4w)"
@@ -170,4 +168,4 @@ def _read_time(text: str) -> date | timedelta:
         return age
     if len(text) <= 10:
         return date.fromisoformat(text)
-    return datetime.fromisoformat(text.upper().replace("Z", "+00:00"))
+    return datetime.fromisoformat(text.upper())

@@ -1,7 +1,5 @@
 """Where the indexes are kept. Apart from the database, so that asking does not load SQLite."""
 
-from __future__ import annotations
-
 import os
 
 

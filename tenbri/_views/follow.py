@@ -1,7 +1,5 @@
 """Following a stream as it grows."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing

@@ -6,8 +6,6 @@ copied only if it has vouched for every line. On any doubt, the reading is done 
 so a helper that fails costs time and never changes a verdict.
 """
 
-from __future__ import annotations
-
 import os
 import sqlite3
 import tempfile

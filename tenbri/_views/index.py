@@ -1,11 +1,9 @@
 """An index that is open and up to date. If it turns out to be wrong, it is built again."""
 
-from __future__ import annotations
-
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from tenbri._format.values import MAX_INTEGER
 from tenbri._keys.floor import Floor
@@ -17,8 +15,6 @@ from . import database
 from .lines import StaleError
 from .loading import HelperError
 from .update import PrunedError, Update
-
-T = TypeVar("T")
 
 
 class Index:
@@ -43,10 +39,10 @@ class Index:
     def value(self, sql: str, *values: object) -> Any:
         return (self.db.execute(sql, values).fetchone() or [None])[0]
 
-    def retried(self, read: Callable[[], T]) -> T:
+    def retried[T](self, read: Callable[[], T]) -> T:
         return next(self.again_if_stale(lambda: [read()]))
 
-    def again_if_stale(self, read: Callable[[], Iterable[T]]) -> Iterator[T]:
+    def again_if_stale[T](self, read: Callable[[], Iterable[T]]) -> Iterator[T]:
         for is_last in (False, True):
             try:
                 yield from read()

@@ -1,7 +1,5 @@
 """Reading located entries from the store. The index is never believed about their content."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, groupby
 
@@ -54,7 +52,7 @@ def read_lines(
         for run in runs:
             try:
                 found += _cut(copies[run[0]].data, 0, run[1])
-            except (KeyError, StaleError):
+            except KeyError, StaleError:
                 parts += [run, found := []]
         return [part for part in parts if part]
 

@@ -1,7 +1,5 @@
 """Turning verified entries into the index's rows, each with the call that it is part of."""
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Iterable, Mapping
 from itertools import islice

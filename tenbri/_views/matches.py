@@ -1,7 +1,5 @@
 """Reading the entries that the index has located, alone or with the others of their call."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Iterator
 from typing import Any

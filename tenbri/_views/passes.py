@@ -1,7 +1,5 @@
 """The filters that are decided on a call's own entries, after the index has narrowed the search."""
 
-from __future__ import annotations
-
 from tenbri._format.patterns import fits
 
 from .filters import Filters

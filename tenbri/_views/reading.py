@@ -1,7 +1,5 @@
 """One set of filters, put to one stream or to several."""
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Iterator, Sequence
 from itertools import islice

@@ -1,7 +1,5 @@
 """What a query answers with."""
 
-from __future__ import annotations
-
 from datetime import datetime, timedelta
 from operator import attrgetter
 

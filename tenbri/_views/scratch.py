@@ -1,7 +1,5 @@
 """A throwaway database, for a reading that must remember more than memory should hold."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING

@@ -3,8 +3,6 @@
 For `where`, `approver` and `unapproved` the index only narrows the search, and `passes.py` decides.
 """
 
-from __future__ import annotations
-
 import json
 import re
 import sqlite3

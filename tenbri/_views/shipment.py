@@ -1,7 +1,5 @@
 """Exporting a stream piece by piece, so that every row that was shipped ends up true."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """Calls as CSV, JSON lines or Parquet. Each writer holds only a few rows at a time."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, BinaryIO, NamedTuple
@@ -40,7 +38,7 @@ def write_csv(calls: Iterable[Call], extra: ExtraColumns, file: BinaryIO) -> Non
     header = _header(extra)
     file.write(",".join(map(_cell, header)).encode() + b"\r\n")
     for columns in _groups(calls, extra, _CSV_ROWS):
-        cells = map(_cells, header, columns)
+        cells = map(_cells, header, columns, strict=False)
         file.write("\r\n".join(map(",".join, zip(*cells, strict=True))).encode() + b"\r\n")
 
 

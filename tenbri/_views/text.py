@@ -1,7 +1,5 @@
 """Text that a model may have written, made safe to look at."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The stream's Merkle tree, from the hashes in the index."""
 
-from __future__ import annotations
-
 import sqlite3
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """Turns, joined from the notes of their start and their end."""
 
-from __future__ import annotations
-
 import heapq
 import math
 from collections.abc import Iterable, Iterator

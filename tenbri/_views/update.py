@@ -1,7 +1,5 @@
 """Bringing the index up to date: only what is new is read, and only what verifies goes in."""
 
-from __future__ import annotations
-
 import sqlite3
 import time
 from collections.abc import Iterator

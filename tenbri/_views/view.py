@@ -1,13 +1,10 @@
 """The verified entries of a stream at one moment, found through the index."""
 
-from __future__ import annotations
-
 import json
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from operator import attrgetter
-from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -33,8 +30,6 @@ from .passes import call_passes, story_passes
 from .rows import Call, Match, join_call
 from .search import search
 from .update import find_id, leaves
-
-T = TypeVar("T")
 
 _CALLS_AT_ONCE = 256
 
@@ -255,7 +250,7 @@ class View:
         """A `merkle.Subtree`."""
         return tree.subtree(self.index, level, number)
 
-    def _resumed(
+    def _resumed[T](
         self, filters: Filters, rows: Callable[[Filters], Iterator[T]], seq_of: Callable[[T], int]
     ) -> Iterator[T]:
         after, limit = self.seq_after(filters), filters.limit

@@ -1,7 +1,5 @@
 """Verifying and reporting the entries that one stream has gained."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass

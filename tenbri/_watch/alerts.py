@@ -1,7 +1,5 @@
 """What is worth waking someone for."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from hashlib import sha256
 

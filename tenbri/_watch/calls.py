@@ -1,16 +1,11 @@
 """Joining entries into calls as they come, with only the unfinished ones in memory."""
 
-from __future__ import annotations
-
 from collections.abc import Container
-from typing import TypeVar
 
 from msgspec import Struct
 
 from tenbri._format.approvals import may_claim, named_intent
 from tenbri._views.rows import Match
-
-T = TypeVar("T")
 
 REMEMBERED = 1000
 """How many reconciled calls, and how many unused approvals, are kept in case more follows."""
@@ -56,7 +51,7 @@ class OpenCalls(Struct):
         self.open = {intent: story for intent, story in self.open.items() if intent in still_open}
 
 
-def _remember(kept: dict[str, T], key: str, value: T) -> None:
+def _remember[T](kept: dict[str, T], key: str, value: T) -> None:
     kept[key] = value
     if len(kept) > REMEMBERED:
         del kept[next(iter(kept))]

@@ -1,7 +1,5 @@
 """Reading a stream again from entry 1, to see that what was verified is still stored."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """Applying the usual filters to a few ended calls, through an index that holds only those."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import closing
 

@@ -1,7 +1,5 @@
 """What the watcher remembers of each stream. It is one file, whatever the stream's length."""
 
-from __future__ import annotations
-
 import glob
 import os
 from hashlib import sha256

@@ -1,7 +1,5 @@
 """Watching one location: what is wrong there now, and when to read it all again."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """One pass over a fleet: finding its streams, giving each its pin, and saying each alert once."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Delivering alerts to a webhook. They wait on disk, so an outage or a crash loses none."""
 
-from __future__ import annotations
-
 import html
 import os
 import threading

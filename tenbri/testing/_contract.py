@@ -1,7 +1,5 @@
 """What every store must do, as tests that pytest collects from a subclass."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path

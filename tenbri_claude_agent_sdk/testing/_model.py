@@ -1,6 +1,6 @@
 """A Messages API on loopback that plays a script to the real Claude Code CLI."""
 
-from __future__ import annotations
+from __future__ import annotations  # or inspect.signature() fails on what is imported late
 
 import dataclasses
 import json

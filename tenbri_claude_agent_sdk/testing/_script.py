@@ -1,7 +1,5 @@
 """What the scripted model says: turns of tool calls, chosen from a request's own history."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Pytest fixtures for testing an agent's record. Installing the package registers them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
@@ -30,6 +31,8 @@ async def test_entries_carry_the_trace_of_the_prompt(agent):
 @pytest.mark.parametrize("first", ["ours", "theirs"])
 @pytest.mark.parametrize("library", ["logfire", "openinference"])
 def test_either_order_and_either_removed(library, first, tmp_path):
+    if library == "openinference" and sys.version_info >= (3, 15):
+        pytest.skip("OpenInference has no release for Python 3.15")
     # In a process of its own, as these libraries set global state.
     command = python("-m", "tests.adapter.beside", library, first, tmp_path)
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)

@@ -58,7 +58,7 @@ async def test_odd_inputs_are_digested_and_their_tools_run(agent):
     await agent.run(*(ToolCall(REFUND, text, id=id) for id, text in texts.items()))
 
     assert agent.record() == dict.fromkeys(texts, OK)
-    assert len(agent.refunds) == 4 and all(map(agent.pins, texts, agent.refunds))
+    assert len(agent.refunds) == 4 and all(map(agent.pins, texts, agent.refunds, strict=False))
 
 
 @not_on_old_sdk("cannot parse them")

@@ -67,7 +67,7 @@ async def test_rewrites_by_the_applications_hooks(agent):
         "shell": SUPERSEDED + OK,
         "invalid": SUPERSEDED + refused("hook"),
     }
-    assert all(map(agent.pins, ["once", "twice", "same"], agent.refunds))
+    assert all(map(agent.pins, ["once", "twice", "same"], agent.refunds, strict=False))
     assert agent.pins("shell", {"command": "touch other"})
 
 
@@ -80,7 +80,7 @@ async def test_a_hook_that_changes_the_input_in_place_must_also_return_it(agent)
 
     assert agent.charges == ["new", "kept"]
     assert agent.record() == {"returned": SUPERSEDED + OK, "kept": OK}
-    assert all(map(agent.pins, ["returned", "kept"], agent.refunds))
+    assert all(map(agent.pins, ["returned", "kept"], agent.refunds, strict=False))
 
 
 async def test_redacting_a_message_in_place_changes_no_pinned_input(agent):
@@ -111,7 +111,7 @@ async def test_rewrites_by_can_use_tool(agent):
 
     assert agent.charges == ["new", "in place", "empty", "retyped"]
     assert agent.record() == {**dict.fromkeys(names, SUPERSEDED + APPROVED), "empty": APPROVED}
-    assert all(map(agent.pins, names, agent.refunds))
+    assert all(map(agent.pins, names, agent.refunds, strict=False))
 
 
 async def test_a_rewrite_by_a_request_hook(agent):
@@ -201,7 +201,7 @@ async def test_the_clis_own_respelling_is_not_a_rewrite(agent):
         "message": OK,
     }
     assert agent.pins("shell", {"command": "touch a # \ufffd \\ud83d"})
-    assert all(map(agent.pins, ["in-process", "rewritten"], agent.refunds))
+    assert all(map(agent.pins, ["in-process", "rewritten"], agent.refunds, strict=False))
     assert agent.pins("message", {"to": "nobody", "message": "hello", "summary": "hello"})
 
 
@@ -217,4 +217,4 @@ async def test_the_least_change_to_a_long_input_is_a_rewrite(agent):
 
     changed = SUPERSEDED + APPROVED
     assert agent.record() == {"same": APPROVED, "type": changed, "text": changed}
-    assert all(map(agent.pins, changes, agent.refunds))
+    assert all(map(agent.pins, changes, agent.refunds, strict=False))

@@ -75,7 +75,7 @@ def refuse(thread):
 
 sealer.SEAL_SECONDS = 0
 log = tenbri.init(sys.argv[1])
-threading.Thread.start = refuse  # as Python 3.12 does at exit
+threading.Thread.start = refuse  # as Python does at exit
 for _ in range(3):
     log.submit({"kind": "note"}, body=b"sealed")
 """

@@ -343,3 +343,14 @@ def test_an_item_of_a_list_is_recorded_and_infinity_is_not_null():
 
     assert run.intent["ext"]["tenbri"]["arguments"] == {"all": "Infinity", "lines.1.eur": "2"}
     assert not log.confirm(run.intent["seq"], input={**arguments, "all": None})
+
+
+def test_an_annotation_may_name_a_class_that_is_defined_later(log):
+    class Account:
+        @decision("merge", "account:{other.id}")
+        def merge(self, other: Account) -> Account:
+            return other
+
+    Account().merge({"id": 7})
+
+    assert [(call.target, call.status) for call in log.calls()] == [("account:7", "ok")]

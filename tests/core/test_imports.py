@@ -1,6 +1,7 @@
 """A program loads only the parts that it uses."""
 
 import ast
+import inspect
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,8 @@ from pathlib import Path
 import pytest
 
 import tenbri
+import tenbri_claude_agent_sdk as adapter
+import tenbri_claude_agent_sdk.testing as adapter_testing
 
 LIBRARIES = {"anyio", "asyncio", "boto3", "claude_agent_sdk", "click", "cryptography", "http"}
 LIBRARIES |= {"jinja2", "opentelemetry", "pyarrow", "rich", "sqlite3", "ssl", "subprocess"}
@@ -27,8 +30,7 @@ def test_a_first_write_loads_nothing_that_only_other_work_needs():
         "import tenbri; tenbri.init('audit').intent(principal='agent:a', action='b')"
     )
 
-    # On Python 3.10 msgspec brings subprocess, by way of uuid.
-    assert LIBRARIES & loaded <= {"subprocess"} & loaded_by("import msgspec")
+    assert LIBRARIES & loaded == set()
     others = ("tenbri._cli", "tenbri._report", "tenbri._server", "tenbri._views.view")
     assert [name for name in loaded if name.startswith(others)] == []
 
@@ -51,3 +53,12 @@ def test_the_errors_module_is_an_attribute_and_an_unknown_name_is_not():
     assert "tenbri.errors" in loaded_by("import tenbri; tenbri.errors.TenbriError")
     with pytest.raises(AttributeError, match="has no attribute 'int'"):
         _ = tenbri.int
+
+
+@pytest.mark.parametrize("package", [tenbri, adapter, adapter_testing])
+def test_every_public_signature_can_be_read(package):
+    named = [getattr(package, name) for name in package.__all__]
+    members = [it for each in named for _, it in inspect.getmembers(each, inspect.isfunction)]
+
+    for function in filter(inspect.isfunction, named + members):
+        assert str(inspect.signature(function)).startswith("(")

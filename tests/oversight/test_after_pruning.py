@@ -1,6 +1,6 @@
 import json
 import time
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -20,7 +20,7 @@ def _no_wait_before_deleting(monkeypatch):
 def prune():
     time.sleep(0.002)  # an entry's time is in milliseconds
     with tenbri.Tenbri.open("audit") as log:
-        return log.prune(datetime.now(timezone.utc), by="person:carol")
+        return log.prune(datetime.now(UTC), by="person:carol")
 
 
 def test_the_watcher_alerts_on_each_pruning_and_its_state_still_holds():

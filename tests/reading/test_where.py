@@ -203,7 +203,7 @@ def test_an_approval_is_demanded_only_under_its_condition(log, cli):
 
     assert (done.code, [row["seq"] - 1 for row in done.rows]) == (1, wanting)
     endings = ['is "100.01")', "not a number)", "was not recorded)"]
-    assert all(map(str.endswith, [row["message"] for row in done.rows], endings))
+    assert all(map(str.endswith, [row["message"] for row in done.rows], endings, strict=False))
 
 
 def test_a_nul_hides_no_target_and_every_text_filter_takes_a_pattern(log):

@@ -3,8 +3,6 @@
 It is a stream like any other, so every reading command works on it. A later pruning adds to it.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

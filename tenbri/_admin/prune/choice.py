@@ -4,8 +4,6 @@ An entry goes if it is older than the cut-off, unless it is a key entry, the not
 of a token, or part of a call that is still open or has an entry that is not as old.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from tenbri._format.approvals import named_intent

@@ -1,7 +1,5 @@
 """Making the pruned form. It waits in a temporary folder, so that a preview changes nothing."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator
 from tempfile import TemporaryDirectory

@@ -8,8 +8,6 @@
 6. Delete them, with their bodies and every copy.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Deleting what a pruning has made needless. Any part of it can be done again after a crash."""
 
-from __future__ import annotations
-
 import time
 
 from tenbri._format import names

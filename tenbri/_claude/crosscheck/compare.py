@@ -1,7 +1,5 @@
 """Holding a stream against the CLI's own transcripts of the same sessions."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing

@@ -1,7 +1,5 @@
 """How a transcript says that a call ended, and the recorded statuses that agree with that."""
 
-from __future__ import annotations
-
 from enum import Enum
 
 from tenbri._claude.signals import LAUNCHERS, is_unanswered, opening_of, task_of

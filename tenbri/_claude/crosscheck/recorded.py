@@ -1,7 +1,5 @@
 """The tool calls in a stream, cut down to what a transcript can be held against."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """Transcripts in one of the SDK's `SessionStore`s. After a resume from one, it alone has them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass

@@ -4,8 +4,6 @@ A first pass notes only the places. A fork holds copies of its parent's calls, s
 are read together, as a family.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby

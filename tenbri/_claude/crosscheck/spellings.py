@@ -3,8 +3,6 @@
 The stream has only a digest, so "the same but for normalising" means trying each form.
 """
 
-from __future__ import annotations
-
 import posixpath
 import re
 import unicodedata

@@ -1,7 +1,5 @@
 """Finding the CLI's transcript files, and reading them a line at a time."""
 
-from __future__ import annotations
-
 import json
 import os
 from codecs import BOM_UTF8
@@ -78,7 +76,7 @@ def _decode(line: bytes) -> Json | None:
             row = msgspec.json.decode(line)
         except ValueError:  # slower, but it takes lone surrogates, as the CLI does
             row = json.loads(line.decode("utf-8-sig"))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return row if isinstance(row, dict) else None
 

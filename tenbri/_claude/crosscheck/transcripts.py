@@ -1,7 +1,5 @@
 """The tool calls in the CLI's transcripts. An input is kept only until its result is read."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Reading a simple command: which program it really runs, and with what options and filters."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

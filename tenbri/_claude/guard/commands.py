@@ -1,7 +1,5 @@
 """What a whole command line would do to files, following its `cd`, inner shells and pipes."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The files and folders that are guarded, and whether a path leads to one of them."""
 
-from __future__ import annotations
-
 import glob
 import os
 import re

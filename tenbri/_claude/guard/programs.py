@@ -5,8 +5,6 @@ operand of a program that is known to take files. For any other program a word c
 slash and is not a mere name, such as a branch's. The program is then assumed to change it.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Which shell commands Claude Code runs in its sandbox. Pure."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass

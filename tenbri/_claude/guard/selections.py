@@ -1,7 +1,5 @@
 """Which files under a folder a program touches: its filters, and the expression of a `find`."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable, Sequence

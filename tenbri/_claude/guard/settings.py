@@ -4,8 +4,6 @@ A hook can only refuse a whole call. These rules also make a search leave the pl
 sandbox turns them into mounts that stop scripts.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any

@@ -4,8 +4,6 @@ It follows quotes, variables, substitutions, redirections and here-documents. It
 what a shell would reject is still split into words.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field

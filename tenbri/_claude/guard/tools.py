@@ -1,7 +1,5 @@
 """The guard's verdict on one call of any tool."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence

@@ -4,8 +4,6 @@ The listing says which batches there are. A pack's copy of one stands in for it 
 that the two have the same bytes, so a batch that was changed or removed is noticed all the same.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from hashlib import md5
 from itertools import chain, groupby, islice, repeat, takewhile

@@ -1,7 +1,5 @@
 """What a helper process runs. It imports little, so that even a short reading repays its start."""
 
-from __future__ import annotations
-
 import os
 import pickle
 import sys

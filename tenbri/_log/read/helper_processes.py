@@ -4,8 +4,6 @@ A helper can only vouch for a lot. One that it rejects or leaves unanswered goes
 so a helper that fails costs time and never changes a verdict.
 """
 
-from __future__ import annotations
-
 import os
 import pickle
 import socket
@@ -14,18 +12,16 @@ import sys
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from .helper_loop import GOOD, serve
-
-Lot = TypeVar("Lot")
 
 _AHEAD = 3
 _PATIENCE_SECONDS = 10.0
 _MAIN = f"import sys; sys.path[:] = sys.argv[1:]; from {serve.__module__} import serve; serve()"
 
 
-class Helper(Generic[Lot]):
+class Helper[Lot]:
     def __init__(self, job: Callable[[Any], bool]) -> None:
         self._line, theirs = socket.socketpair()
         # Room for the lots that it owes. If giving blocked, the caller would never take a share.

@@ -1,7 +1,5 @@
 """The pruned part of a stream: finding it in the store, and walking it as the chain's beginning."""
 
-from __future__ import annotations
-
 import time
 from bisect import bisect_right
 from collections.abc import Iterator

@@ -3,8 +3,6 @@
 It follows HEAD and then every batch that chains on. Nothing is given out before it is verified.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 
 from msgspec import Struct

@@ -1,9 +1,7 @@
 """What a stream's prunings say, and whether they kept to a period of retention."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 
 from tenbri._format.entry import parse_entry
 from tenbri._format.pruning import Pruning, parse_pruning
@@ -73,12 +71,12 @@ def _last_gone(part: PrunedPart) -> tuple[int, str] | None:
 
 def _age(time: str, pruning: Pruning) -> timedelta:
     # A note that is dated ahead must not make what it deleted seem older.
-    return min(_moment(pruning.time), datetime.now(timezone.utc)) - _moment(time)
+    return min(_moment(pruning.time), datetime.now(UTC)) - _moment(time)
 
 
 def _moment(time: str) -> datetime:
     time = max(time, "0001-01-01T00:00:00.000Z")  # the format has a year 0, and Python has none
-    return datetime.fromisoformat(time.replace("Z", "+00:00"))
+    return datetime.fromisoformat(time)
 
 
 def _days(period: timedelta) -> str:

@@ -1,7 +1,5 @@
 """Finding the entries that a revocation reaches back to."""
 
-from __future__ import annotations
-
 from array import array
 from bisect import bisect_left
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Checking the signatures of a run of entries: all of them on every core, or just enough."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections import deque

@@ -1,7 +1,5 @@
 """Holding a stream against what its witnesses saw: their stored cosignatures, and their answers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from tenbri._format.checkpoint import parse_checkpoint

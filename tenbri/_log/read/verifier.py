@@ -1,7 +1,5 @@
 """`verify`: read everything, then hold the stream against revocations and checkpoints."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing

@@ -4,8 +4,6 @@ Deleting the last batches and putting back an older HEAD leaves a stream that is
 shorter. The bucket's versions show it to anyone who may list them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice, zip_longest

@@ -1,7 +1,5 @@
 """The one request that a witness answers (C2SP `tlog-witness`, add-checkpoint)."""
 
-from __future__ import annotations
-
 import re
 from base64 import b64encode
 from collections.abc import Sequence

@@ -4,8 +4,6 @@ A submission is stored before it is sent. So whatever size a witness holds, an h
 the checkpoint of that size, and a verifier with no keys can show it to the witness again.
 """
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 
@@ -36,7 +34,7 @@ def read_submission(store: Store, size: int) -> Submission | None:
     data = store.read(_submission(size), 0, MAX_NOTE_BYTES)
     try:
         return msgspec.json.decode(data or b"", type=Submission)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 

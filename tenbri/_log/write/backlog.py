@@ -6,8 +6,6 @@ it at once, and other drafts after a moment. Whatever names a waiting draft stay
 and so does every request.
 """
 
-from __future__ import annotations
-
 import math
 import time
 from collections import deque

@@ -1,7 +1,5 @@
 """Committing to a bucket, or any `Store`: one put-if-absent, with HEAD trailing behind."""
 
-from __future__ import annotations
-
 import random
 import time
 from concurrent.futures import Future

@@ -1,7 +1,5 @@
 """Committing on disk: lock, read what others added, append to the open batch, sync once."""
 
-from __future__ import annotations
-
 import os
 import time
 from contextlib import closing

@@ -3,8 +3,6 @@
 `DiskCommitter` and `BucketCommitter` say how a batch is stored.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from typing import Protocol

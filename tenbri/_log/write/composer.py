@@ -1,7 +1,5 @@
 """Turning drafts into signed lines that the verifier's own rules have accepted."""
 
-from __future__ import annotations
-
 import hmac
 import os
 import re

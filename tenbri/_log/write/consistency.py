@@ -1,7 +1,5 @@
 """Proving to a witness that a new checkpoint extends the one that it holds."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from tenbri._format import merkle, names

@@ -1,7 +1,5 @@
 """A draft on its way to the store."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """What becomes of the writers when their process exits or forks."""
 
-from __future__ import annotations
-
 import atexit
 import logging
 import sys

@@ -1,7 +1,5 @@
 """Telling other threads of the checkpoints that a writer stores."""
 
-from __future__ import annotations
-
 import threading
 from typing import NamedTuple
 

@@ -8,8 +8,6 @@ time of the writer's last knowing the stream's end is therefore safe. Any other 
 `PRUNED`, which is read beside the put, so that the intent waits for one round trip as always.
 """
 
-from __future__ import annotations
-
 from concurrent.futures import Future
 
 from tenbri._format.values import format_hash

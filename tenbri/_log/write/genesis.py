@@ -1,7 +1,5 @@
 """Creating a stream, so that racing creators and a crash at any step end with one stream."""
 
-from __future__ import annotations
-
 import os
 import time
 from contextlib import ExitStack, closing, suppress
@@ -41,7 +39,7 @@ def read_genesis(store: Store, *, if_pruned: bool = True) -> Keyring | None:
         if not data and if_pruned and (pruned := read_pruned(store)) is not None:
             data = b"".join(pruned.segment_at(1).lines[:1])
         return Keyring.from_genesis(parse_entry(data.partition(b"\n")[0]), None)
-    except (InvalidEntryError, StreamBrokenError):
+    except InvalidEntryError, StreamBrokenError:
         return None
 
 

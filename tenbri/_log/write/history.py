@@ -5,8 +5,6 @@ back only as far as it must, and believes only lines that chain up to the ledger
 has read stays in a temporary table that no other process can lock.
 """
 
-from __future__ import annotations
-
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -150,7 +148,7 @@ class History:
         for seq, (batch, offset, line) in zip(range(first, last + 1), lines, strict=False):
             try:
                 link = _decode(line)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 raise _changed(seq) from None
             if seq == first:
                 before = link.prev

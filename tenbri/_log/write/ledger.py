@@ -1,10 +1,7 @@
 """What a writer knows of its stream: a small amount, however long the stream is."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable
-from typing import Generic, TypeVar
 
 from msgspec import Struct
 
@@ -15,8 +12,6 @@ from tenbri._format.values import format_hash
 from tenbri._log.read.reader import Position, Reader
 from tenbri._log.read.signatures import Record
 from tenbri._stores.protocol import Store
-
-V = TypeVar("V")
 
 _REMEMBERED_BYTES = 1 << 21
 _MARK_ENTRIES = 32
@@ -49,7 +44,7 @@ class Snapshot(Struct):
     marks: list[Mark] = []
 
 
-class Recent(Generic[V]):
+class Recent[V]:
     """Keeps the latest items: at least `size` of weight, and at most twice that."""
 
     def __init__(self, size: int) -> None:

@@ -1,7 +1,5 @@
 """Finding the stream's end: from a snapshot if one holds, and never short of the floor."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress

@@ -4,8 +4,6 @@ Only the store can say which stream it holds, and so which keys to use. Until it
 no writer, and every draft is refused.
 """
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 

@@ -3,8 +3,6 @@
 `.packed` says how far that has come, so that whichever writer is next goes on from there.
 """
 
-from __future__ import annotations
-
 import logging
 import math
 import threading

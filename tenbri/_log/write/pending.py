@@ -1,7 +1,5 @@
 """The future that answers for a write, and how threads, asyncio and trio wait for it."""
 
-from __future__ import annotations
-
 import math
 import threading
 import time
@@ -10,21 +8,20 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from concurrent.futures import TimeoutError as FutureTimeoutError
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from tenbri.errors import DeadlineExceededError
 
 if TYPE_CHECKING:
     import asyncio
 
-T = TypeVar("T")
 
 _SHORTEST_NAP, _LONGEST_NAP, _LOAN = 0.0005, 0.008, 0.001
 
 _THREAD = threading.local()
 
 
-class Pending(Future[T]):
+class Pending[T](Future[T]):
     """Work that the writer has accepted. A timeout or a cancelled wait does not undo it."""
 
     def __init__(self, id: str = "") -> None:

@@ -1,7 +1,5 @@
 """Closing as `unknown` the intents whose outcome nobody is left to record."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import Protocol

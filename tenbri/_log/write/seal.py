@@ -1,7 +1,5 @@
 """One seal: moving HEAD to the stream's end, and storing a checkpoint there."""
 
-from __future__ import annotations
-
 import random
 import time
 from dataclasses import dataclass

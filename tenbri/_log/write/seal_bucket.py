@@ -1,7 +1,5 @@
 """Sealing in a bucket: on a thread of its own, so that no commit waits for it."""
 
-from __future__ import annotations
-
 import math
 import threading
 import time

@@ -1,7 +1,5 @@
 """Sealing on disk: on the writer's thread, under the lock that commits take."""
 
-from __future__ import annotations
-
 import math
 import time
 from contextlib import closing

@@ -3,8 +3,6 @@
 `DiskSealer` and `BucketSealer` say how a seal keeps out of the way of commits.
 """
 
-from __future__ import annotations
-
 import logging
 import math
 import time

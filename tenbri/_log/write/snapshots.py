@@ -4,8 +4,6 @@ One is kept in the keys directory. A stream that is not local has another in the
 machines that have only a copy of the keys.
 """
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 
@@ -89,7 +87,7 @@ class Snapshots:
             signed = ed25519.is_signed(
                 key.public, bytes.fromhex(signature.decode()), _CONTEXT + body
             )
-        except (ValueError, KeyError, RecursionError):
+        except ValueError, KeyError, RecursionError:
             return None
         is_ours = keys.fingerprint == self._pin and self._signers.is_stream_key(key)
         return snapshot if signed and is_ours else None
@@ -106,5 +104,5 @@ def remove_snapshots(store: PrunableStore, folder: str, *, before: int) -> None:
 def _taken_at(data: bytes) -> int:
     try:
         return msgspec.json.decode(data.partition(b"\n")[2], type=Snapshot).position.seq
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return 0

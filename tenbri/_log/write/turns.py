@@ -9,8 +9,6 @@ object `.waiting`, in which a rival leaves the seq that it could not get. All of
 advice: the conditional put alone keeps the stream whole.
 """
 
-from __future__ import annotations
-
 import math
 import time
 from concurrent.futures import Future

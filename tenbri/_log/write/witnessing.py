@@ -1,7 +1,5 @@
 """Submitting a writer's checkpoints to its witnesses. Each has a thread, and no commit waits."""
 
-from __future__ import annotations
-
 import logging
 import threading
 from collections.abc import Sequence

@@ -1,14 +1,11 @@
 """The one thread that writes a stream for this process. It commits whatever is queued."""
 
-from __future__ import annotations
-
 import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
 
 from tenbri._format.keyring import Keyring
 from tenbri._format.values import stream_id
@@ -34,8 +31,6 @@ from .seal_bucket import BucketSealer
 from .seal_disk import DiskSealer
 from .sealer import Sealer
 from .witnessing import Witnessing
-
-T = TypeVar("T")
 
 RECONCILE_SECONDS = 600.0
 
@@ -175,7 +170,7 @@ class Writer:
     def _still_closing(self) -> Pending[None] | None:
         return None if self._closing is None or self._closing.done() else self._closing
 
-    def _request(self, work: Callable[[], T], *, can_wait: bool = False) -> Pending[T]:
+    def _request[T](self, work: Callable[[], T], *, can_wait: bool = False) -> Pending[T]:
         pending: Pending[T] = Pending()
         self._enqueue(Request(work, pending, can_wait))
         return pending

@@ -1,7 +1,5 @@
 """The report page, for a browser that gives a read token as its password."""
 
-from __future__ import annotations
-
 from contextlib import closing
 from functools import partial
 from html import escape

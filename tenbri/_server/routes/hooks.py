@@ -1,7 +1,5 @@
 """The routes that Claude Code calls: its hooks, its telemetry, and an application's decisions."""
 
-from __future__ import annotations
-
 import json
 from typing import Annotated, Any, Literal
 

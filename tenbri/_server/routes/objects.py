@@ -3,8 +3,6 @@
 Its folder may hold other files too, or even another stream. A token has no right to those.
 """
 
-from __future__ import annotations
-
 import re
 from functools import partial
 from itertools import islice

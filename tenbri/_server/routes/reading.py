@@ -1,7 +1,5 @@
 """Queries that the signer answers itself. These are its word, which `objects` lets anyone check."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import closing

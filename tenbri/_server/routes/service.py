@@ -1,7 +1,5 @@
 """What the signer says of itself: health, readiness, metrics, and what a token is for."""
 
-from __future__ import annotations
-
 import asyncio
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """The routes that store entries, renew leases and use the data keys."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Annotated
 
