@@ -68,12 +68,17 @@ class LocalRecorder:
         *,
         timeout: float | None = None,
     ) -> Pending[Json]:
+        return self._queue(parse_draft(draft, self._handle.store.durability), enclosure, timeout)
+
+    def _queue(
+        self, fields: Json, enclosure: Enclosure, timeout: float | None, waits_until: float = 0.0
+    ) -> Pending[Json]:
         handle = self._handle
         writer = handle.need_writer()
-        fields = parse_draft(draft, handle.store.durability)
         if enclosure.inputs:
             fields["inputs"] = [*enclosure.inputs, *fields.get("inputs", ())]
         write = new_write(fields, handle.timeout if timeout is None else timeout)
+        write.waits_until = waits_until
         if enclosure.body is not None:
             write.blob, fields["body"] = enclosure.body, secrecy.body_address(enclosure.body)
         writer.submit(write)

@@ -1,12 +1,15 @@
-"""The signer as an ASGI application."""
+"""The signer as an ASGI application.
 
-from functools import cache, partial
+It finds the route itself. `serve_route` answers every error, so Starlette's router and middleware
+would only add to the time for which each tool call waits.
+"""
 
-from starlette import routing
-from starlette.applications import Starlette
-from starlette.exceptions import HTTPException
+from functools import cache
+
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.routing import compile_path
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tenbri._format.values import Json
 from tenbri._format.wire import Failure, Fault
@@ -23,8 +26,8 @@ async def openapi(signer: Service) -> Json:
 
 # The first that matches wins.
 ROUTES = [
-    *writing.ROUTES,
     *hooks.ROUTES,
+    *writing.ROUTES,
     *objects.ROUTES,
     *reading.ROUTES,
     *service.ROUTES,
@@ -33,21 +36,28 @@ ROUTES = [
 ]
 
 
-def make_app(signer: Service) -> Starlette:
-    async def dispatch(routes: dict[str, Route], request: Request) -> Response:
-        return await serve_route(routes.get(request.method) or routes["GET"], signer, request)
-
+def make_app(signer: Service) -> ASGIApp:
     by_path: dict[str, dict[str, Route]] = {}
     for route in ROUTES:
-        by_path.setdefault(route.path, {})[route.method] = route
-    app = Starlette(
-        routes=[
-            routing.Route(path, partial(dispatch, routes), methods=list(routes))
-            for path, routes in by_path.items()
-        ],
-        exception_handlers={HTTPException: _no_route},
-    )
-    app.router.redirect_slashes = False
+        for method in ("GET", "HEAD") if route.method == "GET" else (route.method,):
+            by_path.setdefault(route.path, {})[method] = route
+    table = [(compile_path(path)[0], routes) for path, routes in by_path.items()]
+
+    async def respond(scope: Scope, receive: Receive) -> Response:
+        for pattern, routes in table:
+            if found := pattern.fullmatch(scope["path"]):
+                if (route := routes.get(scope["method"])) is None:
+                    refusal = _no_route("TENBRI_INVALID_REQUEST", 405)
+                    refusal.headers["Allow"] = ", ".join(routes)
+                    return refusal
+                scope["path_params"] = found.groupdict()
+                return await serve_route(route, signer, Request(scope, receive))
+        return _no_route("TENBRI_NOT_FOUND", 404)
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        response = await respond(scope, receive)
+        await response(scope, receive, send)
+
     return app
 
 
@@ -56,10 +66,6 @@ def _document() -> Json:
     return describe(ROUTES)
 
 
-async def _no_route(request: Request, error: Exception) -> Response:
-    assert isinstance(error, HTTPException)
-    code = "TENBRI_NOT_FOUND" if error.status_code == 404 else "TENBRI_INVALID_REQUEST"
+def _no_route(code: str, status: int) -> Response:
     fault = Fault(code, "no such route: see /openapi.json", "no_route", stored="no")
-    response = as_json(Failure(fault), error.status_code)
-    response.headers.update(error.headers or {})
-    return response
+    return as_json(Failure(fault), status)

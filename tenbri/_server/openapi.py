@@ -71,7 +71,8 @@ def _operation(route: Route, schemas: dict[Any, Json], query: Json) -> Json:
             ),
         ],
         "responses": {
-            str(code): {"description": summary, "content": answer} for code in route.statuses
+            str(code): {"description": summary, "content": {} if code == 204 else answer}
+            for code in route.statuses
         },
     }
     if route.body is not None:

@@ -1,5 +1,6 @@
 """What every route shares: who is calling, the limits, parsing, and errors as JSON."""
 
+import asyncio
 import base64
 import logging
 import time
@@ -7,7 +8,6 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_origin
 
-import anyio
 import msgspec
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -171,15 +171,17 @@ async def _receive(visit: Visit, most: int) -> bytearray:
     if declared.isdecimal() and int(declared) > most:
         raise too_large("the request", most)
     data, began = bytearray(), time.monotonic()
-    with anyio.move_on_after(limits.BODY_SECONDS) as wait:
-        async for piece in visit.request.stream():
-            if len(data) + len(piece) > most:
-                raise too_large("the request", most)
-            visit.share.received.take(len(piece))
-            visit.size += len(piece)
-            data += piece
-    if wait.cancelled_caught:
-        raise StoreRefusedError(f"the request took over {limits.BODY_SECONDS} s to arrive")
+    try:
+        async with asyncio.timeout(limits.BODY_SECONDS):
+            async for piece in visit.request.stream():
+                if len(data) + len(piece) > most:
+                    raise too_large("the request", most)
+                visit.share.received.take(len(piece))
+                visit.size += len(piece)
+                data += piece
+    except TimeoutError:
+        message = f"the request took over {limits.BODY_SECONDS} s to arrive"
+        raise StoreRefusedError(message) from None
     if time.monotonic() - began > _RECHECK_SECONDS:  # or a held-back body would outlast the token
         token = visit.stream.tokens.find(name := visit.rights.name)
         if (state := token.state if token else "unknown") != "active":

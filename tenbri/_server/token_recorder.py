@@ -1,5 +1,6 @@
 """Recording inside the signer on behalf of one token. Every route that writes goes through it."""
 
+import time
 from collections import OrderedDict
 from collections.abc import Mapping
 from concurrent.futures import Future
@@ -21,6 +22,11 @@ from .rules import forbidden, stamp
 _MAX_RECENT = 256
 UNRENEWED_SECONDS = 3600.0
 """How long an intent stays open for a client that does not renew leases."""
+OUTCOME_SECONDS = 0.05
+"""How long an outcome waits to share a commit with the next entry.
+
+No hook waits for an outcome, but the next one would wait behind the outcome's own commit.
+"""
 
 
 class TokenRecorder(LocalRecorder):
@@ -58,14 +64,22 @@ class TokenRecorder(LocalRecorder):
         *,
         timeout: float | None = None,
     ) -> Pending[Json]:
-        """Like any recorder's. An intent stays open for an hour, or as `renew` says."""
-        return self.store(self.admit(draft), enclosure, timeout=timeout, renewed=False)
+        """For the hooks. An intent stays open for an hour, or as `renew` says."""
+        fields = self.admit(draft)
+        until = time.monotonic() + OUTCOME_SECONDS if fields.get("phase") == "outcome" else 0.0
+        return self.store(fields, enclosure, timeout=timeout, renewed=False, waits_until=until)
 
     def store(
-        self, admitted: Json, enclosure: Enclosure, *, timeout: float | None, renewed: bool
+        self,
+        admitted: Json,
+        enclosure: Enclosure,
+        *,
+        timeout: float | None,
+        renewed: bool,
+        waits_until: float = 0.0,
     ) -> Pending[Json]:
         """Queue what `admit` returned. `renewed` says that the client renews its leases."""
-        pending = super().submit(admitted, enclosure, timeout=timeout)
+        pending = self._queue(admitted, enclosure, timeout, waits_until)
         is_held = not renewed and admitted.get("phase") == "intent"
         if renewed and admitted.get("phase") == "intent" and enclosure.inputs:
             self.recent[use_id := enclosure.inputs[0]["version"]] = pending

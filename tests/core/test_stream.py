@@ -12,6 +12,8 @@ import pytest
 
 import tenbri
 from tenbri import AsyncTenbri, Tenbri
+from tenbri._log.write.drafts import new_write, parse_draft
+from tenbri._stream import handle_of
 
 REFUND = {"principal": "agent:support", "action": {"type": "refund", "target": "stripe:ch_1"}}
 
@@ -216,3 +218,18 @@ def test_ids_differ_in_one_instant_and_across_a_fork(monkeypatch):
 
     assert len(set(ids)) == 3
     assert {each[:10] for each in ids} == {"01ARYZ6S41"}
+
+
+@pytest.mark.parametrize("company", ["a write", "flush", "close"])
+def test_a_write_that_can_wait_goes_with_the_next_work(company):
+    note = {"kind": "note", "principal": "agent:a", "action": "b"}
+    with tenbri.Tenbri.open("audit", create=True) as log:
+        write = new_write(parse_draft(note, "local"), 60)
+        write.waits_until = math.inf
+        handle_of(log).writer.submit(write)
+        with pytest.raises(tenbri.DeadlineExceededError):
+            write.pending.result(0.05)
+
+        log.append(note) if company == "a write" else getattr(log, company)()
+
+        assert write.pending.result(0)["seq"] == 3

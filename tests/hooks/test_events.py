@@ -133,3 +133,26 @@ def test_a_wrong_event_is_refused_by_name(machine):
         assert reply.status in (400, 413) and cause in reply.error["message"]
     assert machine.signer.ask("hooks", None, start, {"Tenbri-Pass": "a:b"}).status == 401
     assert machine.calls() == []
+
+
+def test_only_claude_codes_own_client_gets_an_empty_answer(machine):
+    def answer(agent, id, command):
+        event = {"hook_event_name": "PreToolUse", "session_id": "s", "cwd": "/w", "tool_use_id": id}
+        event |= {"tool_name": "Bash", "tool_input": {"command": command}}
+        return machine.signer.ask("hooks", machine.token, event, {"User-Agent": agent})
+
+    empty, marked = answer("axios/1.15.2", "a", "make"), answer("curl/8.5.0", "b", "make")
+    denied = answer("axios/1.15.2", "c", "rm .claude/settings.json")
+
+    assert (empty.status, empty.data) == (204, b"")
+    assert (marked.status, marked.json) == (200, {"tenbri": True})
+    assert denied.json["hookSpecificOutput"]["permissionDecision"] == "deny"
+
+
+def test_an_outcome_that_waits_for_company_survives_the_signers_stop(machine, send):
+    send("PreToolUse", "a")
+    send("PostToolUse", "a")
+
+    machine.signer.stop()
+
+    assert [call.status for call in machine.calls()] == ["ok"]

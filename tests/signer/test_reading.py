@@ -193,7 +193,7 @@ digest = log.digest("the order", subject="c9")
 intent = log.intent(
     principal={"kind": "agent", "id": "support"},
     action={"type": "by_peer", "target": "ch_1"},
-    inputs=[{"ref": "order", "version": "7", "digest": digest}],
+    inputs=[{"ref": "peer-order", "version": "7", "digest": digest}],
     subject="c9",
 )
 log.outcome(intent, "ok")
@@ -204,7 +204,7 @@ try:
 except tenbri.TenbriError as error:
     refusal = str(error)
 report = log.verify(pin)
-found = [len(log.query(action="by_peer")), len(log.query(inputs=[("order", "7")]))]
+found = [len(log.query(action="by_peer")), len(log.query(inputs=[("peer-order", "7")]))]
 log.close()
 result = {"digest": digest, "found": found, "ok": report.ok, "refusal": refusal}
 """

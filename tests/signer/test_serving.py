@@ -98,3 +98,12 @@ def test_schemathesis_finds_nothing(tmp_path):
         done = subprocess.run([program, *arguments], capture_output=True)
         assert done.returncode == 0, done.stdout.decode()
         assert signer.entries()
+
+
+def test_an_unknown_route_or_method_is_answered_in_json(signer, token):
+    unknown = signer.ask("/v1/nothing/here", token)
+    wrong = signer.ask("/v1/health", token, body={})
+
+    assert (unknown.status, unknown.error["reason"]) == (404, "no_route")
+    assert (wrong.status, wrong.headers["Allow"]) == (405, "GET, HEAD")
+    assert wrong.error["code"] == "TENBRI_INVALID_REQUEST"

@@ -87,6 +87,14 @@ class Backlog:
             self._aside.append(request)
         return None
 
+    def idle_until(self) -> float:
+        """Return when (monotonic) the queue needs a commit, if nothing is added to it."""
+        if not self.queue:
+            return math.inf
+        if not _waits_until(self.queue[0]):
+            return 0.0
+        return min(map(_waits_until, self.queue.copy()))
+
     def next_writes(self) -> list[Write]:
         """Take the writes that lead the queue."""
         queue, writes, passed = self.queue, list[Write](), list[Request]()
@@ -175,3 +183,7 @@ class Backlog:
             found = StoreRefusedError(str(found))
         for write in askers:
             write.pending.set_exception(found)
+
+
+def _waits_until(item: Write | Request) -> float:
+    return item.waits_until if isinstance(item, Write) else 0.0

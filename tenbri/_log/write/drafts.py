@@ -26,6 +26,8 @@ class Write:
     """Monotonic. If the store has not been reached by then, the write fails unsent."""
     own_id: bool = False
     """The caller chose the id, so the draft may be stored already."""
+    waits_until: float = 0.0
+    """Monotonic. Until then it starts no commit, but joins any that other work starts."""
     blob: bytes | None = None
     found: dict[str, tuple[bytes | None, int]] | None = None
     """For each id or approval hash that was searched for: its line, and the last seq searched."""

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     import asyncio
 
 
-_SHORTEST_NAP, _LONGEST_NAP, _LOAN = 0.0005, 0.008, 0.001
+# uvloop counts in milliseconds. It would end a shorter nap at once, and so spin.
+_SHORTEST_NAP, _LONGEST_NAP, _LOAN = 0.001, 0.008, 0.001
 
 _THREAD = threading.local()
 

@@ -205,8 +205,8 @@ class Writer:
                 request.pending.settle(request.work)
                 if request.pending is self._closing:
                     return
-            elif not backlog.queue:
-                until = min(sealer.due_at, backlog.review_at, now + 3600)
+            elif (idle_until := backlog.idle_until()) > now:
+                until = min(idle_until, sealer.due_at, backlog.review_at, now + 3600)
                 self._wake.acquire(timeout=max(until - now, 0))
             elif self._commit_some() and self._reconcile_at <= now:
                 self._take_over()

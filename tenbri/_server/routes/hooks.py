@@ -39,6 +39,7 @@ async def hook(visit: Visit) -> Response:
     """Record one of Claude Code's hook events, and answer as a hook does.
 
     The intent of a PreToolUse is durable when the answer comes. The answer never allows a call.
+    When there is nothing to say, Claude Code's own HTTP client gets 204.
     """
     data = visit.body
     is_small = len(data) < _INLINE_BYTES
@@ -53,6 +54,9 @@ async def hook(visit: Visit) -> Response:
         answer = deny_before(denial, name) if denial else {}
     else:
         answer = {}
+    # Claude Code's own client reads an empty answer sooner. A curl hook must see the mark.
+    if not answer and headers.get("user-agent", "").startswith("axios/"):
+        return Response(status_code=204)
     # A refusal can quote half a surrogate pair, which only this encoder takes.
     return Response(json.dumps({**answer, ANSWER_MARK: True}), media_type="application/json")
 
@@ -111,6 +115,7 @@ ROUTES = [
         body=Json,
         is_raw=True,
         takes_pass=True,
+        statuses=(200, 204),
         headers=_HEADERS,
         **_large,
     ),
