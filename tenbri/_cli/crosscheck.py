@@ -126,7 +126,7 @@ def _gaps(report: CrosscheckReport) -> Iterator[str]:
             (n, "call", f"of {tool}, left unrecorded")
             for tool, n in report.unrecorded_tools.items()
         ),
-        (report.never_started, "call", "that an interrupt removed from the queue"),
+        (report.never_started, "call", "still queued at an interrupt or an exit"),
         (report.not_tool_calls, "intent", "that no transcript would show"),
         (report.inputs_without_key, "input", "whose key is erased, or not here (--digest-key)"),
         (report.inputs_uncertain, "input", "that the CLI may have normalised in an unknown way"),

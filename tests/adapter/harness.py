@@ -98,6 +98,14 @@ async def deny(tool, tool_input, context):
     return PermissionResultDeny(message="no")
 
 
+class Undecided:
+    asked = False
+
+    async def __call__(self, tool, tool_input, context):
+        self.asked = True
+        await anyio.sleep_forever()
+
+
 async def until(condition):
     with anyio.fail_after(PATIENCE):
         while not condition():

@@ -9,17 +9,9 @@ import anyio
 import pytest
 from claude_agent_sdk import AssistantMessage, PermissionResultAllow, ProcessError, query
 
-from .harness import OK, bash, drain, refund, refused, stuck, unknown, until
+from .harness import OK, Undecided, bash, drain, refund, refused, stuck, unknown, until
 
 pytestmark = pytest.mark.anyio
-
-
-class Undecided:
-    asked = False
-
-    async def __call__(self, tool, tool_input, context):
-        self.asked = True
-        await anyio.sleep_forever()
 
 
 async def test_an_interrupt_while_a_tool_runs(agent):
@@ -117,16 +109,19 @@ async def test_a_consumer_that_is_cancelled(agent):
     assert agent.record() == {"a": unknown("disconnected")}
 
 
-async def test_a_killed_cli(agent):
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM], ids=lambda it: it.name)
+async def test_a_killed_cli(agent, how):
     async with agent.client(stuck("a")) as client:
         await client.query("go")
         await until(lambda: "a" in agent.files)
-        os.kill(client._transport._process.pid, signal.SIGKILL)
-        agent.release()
+        os.kill(client._transport._process.pid, how)
+        if how == signal.SIGKILL:  # otherwise the CLI ends the command itself
+            agent.release()
         with pytest.raises(ProcessError):
             await drain(client)
 
         assert agent.record() == {"a": unknown("disconnected")}
+    assert agent.log.crosscheck(agent.model.config_dir / "projects").findings == []
 
 
 async def test_closing_the_stream_ends_its_calls_and_blocks_the_rest(agent):

@@ -230,6 +230,6 @@ def test_a_write_that_can_wait_goes_with_the_next_work(company):
         with pytest.raises(tenbri.DeadlineExceededError):
             write.pending.result(0.05)
 
-        log.append(note) if company == "a write" else getattr(log, company)()
+        {"a write": lambda: log.append(note), "flush": log.flush, "close": log.close}[company]()
 
         assert write.pending.result(0)["seq"] == 3

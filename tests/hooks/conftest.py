@@ -54,6 +54,10 @@ class Machine:
     def files(self):
         return {path.name for path in self.cwd.iterdir()} - {".claude", "release"}
 
+    @property
+    def transcripts(self):
+        return "".join(file.read_text() for file in self.model.config_dir.rglob("*.jsonl"))
+
     def open(self):
         return tenbri.Tenbri.open(self.signer.stream, keys=self.signer.keys, read_only=True)
 

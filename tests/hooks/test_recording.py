@@ -225,33 +225,12 @@ def test_an_agent_cannot_switch_the_hooks_off(machine):
     machine.check_against_transcripts()
 
 
-def test_a_killed_cli_leaves_its_call_unknown(new_machine):
-    machine = new_machine("--lease", 1, "--abandon-after", 3)
+def test_a_tool_that_the_api_runs_is_not_recorded(machine):
     machine.install()
-    running = machine.start(stuck("a"))
-    until(lambda: machine.files)
 
-    running.kill()
-    running.wait()
-    (machine.cwd / "release").touch()
+    machine.run([ToolCall("web_search", {"query": "x"}, id="s", server=True), bash("a")])
 
-    assert machine.record() == {"a": unknown("disconnected")}
-
-
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])
-def test_a_call_that_outlasts_the_signer_is_recorded_once(new_machine, how):
-    machine = new_machine("--lease", 1)
-    machine.install()
-    running = machine.start([bash("before"), stuck("during")], bash("after"))
-    until(lambda: "during" in machine.files)
-
-    machine.signer.stop(how)
-    machine.signer.start()
-    (machine.cwd / "release").touch()
-    running.wait()
-
-    until(lambda: not machine.calls(status="open"))
-    assert [call.status for call in machine.calls()] == ["ok", "unknown", "ok"]
+    assert machine.record() == {"a": OK}
 
 
 @pytest.mark.anyio

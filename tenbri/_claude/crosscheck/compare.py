@@ -63,7 +63,7 @@ class CrosscheckReport(Struct):
     has_other_calls: bool = False
     """The stream has calls outside the given sessions. They are neither read nor counted."""
     never_started: int = 0
-    """Calls that the stream lacks because an interrupt removed them before any hook saw them."""
+    """Calls that the stream lacks because they were still queued at an interrupt or an exit."""
     outside_window: int = 0
     maybe_pruned: int = 0
     """Calls that the stream lacks, and that are as old as calls which were pruned from it."""
@@ -230,7 +230,7 @@ class _Check:
             if not self._has_store and (is_later or not has_transcript):
                 why += _RESUMED
             yield "missing_from_transcript", f"the stream records it, and {why}"
-        elif group is None and call.ending is ToldEnding.SKIPPED:
+        elif group is None and call.ending in (ToldEnding.SKIPPED, ToldEnding.QUEUED):
             self.report.never_started += 1
         elif group is None:
             is_old = "" < call.time <= self._pruned_until

@@ -20,6 +20,7 @@ class ToldEnding(Enum):
     LAUNCHED = "launched in the background", ("ok", "error", "unknown", "open")
     STARTED = "started, with no result", ("unknown", "open")
     NO_RESULT = "no result", ("refused", "unknown", "open")
+    QUEUED = "no result, behind a call that never finished", ("refused", "unknown", "open")
 
     def __init__(self, words: str, statuses: tuple[str, ...]) -> None:
         self.words, self.statuses = words, statuses
@@ -42,7 +43,7 @@ def told_ending(row: Json, block: Json, tool: str | None, tool_input: object) ->
         is_launched = _is_launch(row, block, tool, as_object(tool_input))
         return ToldEnding.LAUNCHED if is_launched else ToldEnding.OK
     ended, decision = row.get("toolCallEnded"), as_object(row.get("permissionDecision"))
-    if ended == "stopped_during_run":
+    if ended == "stopped_during_run" or _is_cut_off(row):
         return ToldEnding.STOPPED
     if ended == "stopped_before_run":
         return ToldEnding.SKIPPED
@@ -73,6 +74,13 @@ def as_text(value: object) -> str | None:
 
 def as_object(value: object) -> Json:
     return value if isinstance(value, dict) else {}
+
+
+def _is_cut_off(row: Json) -> bool:
+    """The CLI killed a command as it shut down. It keeps this note apart from the output."""
+    notes = row.get("toolResultForClaude")
+    texts = map(str, notes) if isinstance(notes, list) else ()
+    return any(text.lstrip().startswith("This command was cut off") for text in texts)
 
 
 def _is_launch(row: Json, block: Json, tool: str | None, tool_input: Json) -> bool:
