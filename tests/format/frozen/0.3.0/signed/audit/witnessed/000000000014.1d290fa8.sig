@@ -1,0 +1,1 @@
+— witness.example/w1 HSkPqAAAAABrPOJrpYSPRZU10MFfnU3sSoDiOCwawEaHnhveD8kI27R4wTUEQK6cwfOV244eKKAp7ajRh9adMuUXwiYOdzwppgojBQ==
