@@ -5,7 +5,7 @@ import signal
 import anyio
 import pytest
 
-from ..adapter.harness import Agent, Undecided, bash, drain, refused, stuck, subagent, unknown
+from ..adapter.harness import OK, Agent, Undecided, bash, drain, refused, stuck, subagent, unknown
 from ..adapter.harness import until as waited
 from .conftest import until
 
@@ -31,19 +31,38 @@ def test_a_stopped_cli_leaves_its_call_unknown_and_no_finding(new_machine, how, 
     machine.check_against_transcripts()
 
 
-def test_a_stopped_cli_without_the_hooks_is_still_a_finding(machine):
-    running = machine.start([stuck("a"), bash("queued")])
-    until(lambda: machine.files and "queued" in machine.transcripts)
+def test_a_call_is_queued_while_another_hook_holds_up_the_one_before(machine):
+    formatter = {"type": "command", "command": stuck("formatting").input["command"]}
+    machine.install(hooks={"PostToolUse": [{"hooks": [formatter]}]})
+    running = machine.start([bash("a"), bash("queued")])
+    until(lambda: machine.calls(status="ok") and "queued" in machine.transcripts)
 
     running.terminate()
     running.wait()
+    (machine.cwd / "release").touch()
+
+    assert machine.record() == {"a": OK}
+    machine.check_against_transcripts()
+
+
+@pytest.mark.parametrize(("skipped", "missing"), [("", {"a", "b"}), ("Agent", set())])
+def test_without_the_hooks_no_call_is_taken_for_queued(machine, skipped, missing):
+    for name in "ab":
+        machine.model.script(stuck(f"in-{name}"), cue=f"task-{name}")
+    running = machine.start([subagent("a"), subagent("b")])  # they run side by side
+    until(lambda: machine.files == {"in-a", "in-b"})
+    until(lambda: all(f'"id":"{id}"' in machine.transcripts for id in ("a", "b", "in-a", "in-b")))
+
+    running.kill()
+    running.wait()
+    (machine.cwd / "release").touch()
 
     with machine.open() as log:
-        report = log.crosscheck(machine.model.config_dir / "projects")
-    assert [(each.kind, each.tool_use_id) for each in report.findings] == [
-        ("missing_from_stream", "a")
-    ]
-    assert report.never_started == 1
+        report = log.crosscheck(
+            machine.model.config_dir / "projects", tools=lambda tool: tool != skipped
+        )
+    assert {each.tool_use_id for each in report.findings} == {*missing, "in-a", "in-b"}
+    assert report.never_started == 0
 
 
 @pytest.mark.anyio

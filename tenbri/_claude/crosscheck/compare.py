@@ -155,7 +155,8 @@ class _Check:
             records.read_session(session)
         for name, rows in self._sessions.read(family):
             transcripts.read(name, rows)
-        told, self._last_times = self._told(transcripts.calls()), transcripts.last_times
+        self._mark_queued(every := transcripts.calls())
+        told, self._last_times = self._told(every), transcripts.last_times
         for key in {**told, **records.read}:
             if (calls := told.get(key, [])) or key[0] in self._sessions.spans:
                 for call, group in _paired(calls, attempts(records.finish(key), len(calls))):
@@ -171,6 +172,23 @@ class _Check:
             file, line = (call.file, call.line) if call else (None, None)
             finding = Finding(kind, detail, *key, tool, last.seq if last else None, file, line)
             self.report.findings.append(finding)
+
+    def _mark_queued(self, calls: list[Told]) -> None:
+        """Find the calls that may still have been queued when the CLI exited.
+
+        A transcript cannot tell: calls can run side by side, and leave no trace until they end.
+        But if an earlier call of the same message was recorded, the hooks were on, and a call that
+        had started would have an intent too.
+        """
+        unanswered = {call.message for call in calls if call.ending is ToldEnding.NO_RESULT}
+        recorded = set()
+        for call in calls if unanswered else ():
+            if call.message and call.message in unanswered:
+                message = call.session, call.agent, call.message
+                if call.ending is ToldEnding.NO_RESULT and message in recorded:
+                    call.ending = ToldEnding.QUEUED
+                if self._key(call) in self._records.read:
+                    recorded.add(message)
 
     def _told(self, calls: list[Told]) -> dict[Key, list[Told]]:
         """Return the transcripts' calls by where the stream should have them, without copies."""
@@ -230,13 +248,15 @@ class _Check:
             if not self._has_store and (is_later or not has_transcript):
                 why += _RESUMED
             yield "missing_from_transcript", f"the stream records it, and {why}"
-        elif group is None and call.ending in (ToldEnding.SKIPPED, ToldEnding.QUEUED):
+        elif group is None and call.ending is ToldEnding.SKIPPED:
             self.report.never_started += 1
         elif group is None:
             is_old = "" < call.time <= self._pruned_until
             if call.tool is not None and not self._scope.records_tool(present_name(call.tool)):
                 skipped = self.report.unrecorded_tools
                 skipped[call.tool] = skipped.get(call.tool, 0) + 1
+            elif call.ending is ToldEnding.QUEUED:
+                self.report.never_started += 1
             elif is_old and self.report.maybe_pruned < self._pruned_calls:
                 self.report.maybe_pruned += 1
             else:

@@ -20,7 +20,7 @@ class ToldEnding(Enum):
     LAUNCHED = "launched in the background", ("ok", "error", "unknown", "open")
     STARTED = "started, with no result", ("unknown", "open")
     NO_RESULT = "no result", ("refused", "unknown", "open")
-    QUEUED = "no result, behind a call that never finished", ("refused", "unknown", "open")
+    QUEUED = "no result, behind a recorded call", ("refused", "unknown", "open")
 
     def __init__(self, words: str, statuses: tuple[str, ...]) -> None:
         self.words, self.statuses = words, statuses

@@ -43,7 +43,6 @@ OnInput = Callable[[Told, Any, set[str]], None]
 
 
 _Waiting = tuple[Told, Any, set[str]]
-_UNFINISHED = ToldEnding.NO_RESULT, ToldEnding.STARTED, ToldEnding.STOPPED
 
 
 class Transcripts:
@@ -75,7 +74,6 @@ class Transcripts:
     def calls(self) -> list[Told]:
         """Return the calls of all that was read."""
         calls, started = list(self._calls.values()), dict(self._started)
-        unfinished = set()
         for call in calls:
             key = call.session, call.id
             if call.ending is ToldEnding.LAUNCHED:
@@ -83,11 +81,6 @@ class Transcripts:
                 call.ending = self._tasks.get((call.session, call.task), by_use)
             if started.pop(key, None) and call.ending is ToldEnding.NO_RESULT:
                 call.ending = ToldEnding.STARTED
-            if call.ending in _UNFINISHED and call.message:
-                message = call.session, call.agent, call.message
-                if call.ending is ToldEnding.NO_RESULT and message in unfinished:
-                    call.ending = ToldEnding.QUEUED
-                unfinished.add(message)
         return calls + list(started.values())  # the CLI died before it wrote the model's turn
 
     def _take(self, row: Json, session: str, path: str, line: int) -> None:
