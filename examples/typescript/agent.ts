@@ -26,8 +26,12 @@ const canUseTool: CanUseTool = async (name, input, { toolUseID }) => {
       decision: allowed ? "allow" : "deny",
       by: `person:${userInfo().username}`,
     }),
-  });
-  if (!reply.ok) return { behavior: "deny", message: `Not recorded: ${await reply.text()}` };
+  }).catch((error) => new Response(String(error), { status: 503 }));
+  if (!reply.ok) {
+    const message = `Denied, as the answer was not recorded: ${await reply.text()}`;
+    console.error(message);
+    return { behavior: "deny", message };
+  }
   return allowed ? { behavior: "allow", updatedInput: input } : { behavior: "deny", message: "No." };
 };
 

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -86,6 +87,9 @@ def uninstall(scope: str | None) -> None:
     path = scopes.file_of(scope or "project")
     before = scopes.read(path)
     _save(path, before, settings.without_hooks(before), "removed from", "not installed in")
+    with suppress(TenbriError):  # `check` says what is wrong
+        for other in dict.fromkeys(each for each, *_ in diagnosis.installed(scopes.read_all())):
+            warn(f"the {other} settings still have the hooks: uninstall with --scope {other}")
 
 
 @command.command()

@@ -16,6 +16,7 @@ from tenbri._stores.abilities import is_served
 from tenbri._stores.location import holds_stream
 from tenbri._stream import Tenbri
 from tenbri._stream.commands import create_token
+from tenbri._views.filters import parse_iso_time
 from tenbri.errors import InvalidRequestError, NoSessionKeyError
 
 from .fleet import configured_store
@@ -145,7 +146,7 @@ def _parse_expiry(text: str) -> str:
         if length := re.fullmatch(r"([0-9]{1,9}) ?([smhdw])", text):
             moment = datetime.fromtimestamp(now + int(length[1]) * _SECONDS[length[2]], UTC)
         else:
-            moment = datetime.fromisoformat(text.upper())
+            moment = parse_iso_time(text)
         seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     except ValueError, OverflowError:
         raise InvalidRequestError(

@@ -105,12 +105,17 @@ def parse_document(line: bytes, limit: int = MAX_BYTES, *, wrappers: int = 0) ->
         _fail("parse", "not one JSON value in UTF-8")
     except RecursionError:
         _too_deep()
-    level = [value]
-    for _ in range(MAX_DEPTH + wrappers):
-        level = [item for parent in level for item in _children(parent)]
-    if any(isinstance(item, (dict, list)) for item in level):
+    if is_deeper(value, MAX_DEPTH + wrappers):
         _too_deep()
     return value
+
+
+def is_deeper(value: Any, levels: int) -> bool:
+    """Say whether a JSON value has more than `levels` objects and lists inside one another."""
+    level = [value]
+    for _ in range(levels):
+        level = [item for parent in level for item in _children(parent)]
+    return any(isinstance(item, (dict, list)) for item in level)
 
 
 def _check_storable(parent: Any, depth: int, room: int) -> int:

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from tenbri import _files
+from tenbri._format.canonical import MAX_DEPTH, is_deeper
 from tenbri._format.values import Json
 from tenbri.errors import InvalidRequestError
 
@@ -47,6 +48,8 @@ def read(path: Path) -> Json:
         raise InvalidRequestError(f"{path} is not valid JSON: {error}") from None
     if not isinstance(settings, dict):
         raise InvalidRequestError(f"{path}: expected a JSON object")
+    if is_deeper(settings, MAX_DEPTH):
+        raise InvalidRequestError(f"{path}: nested deeper than the limit of {MAX_DEPTH} levels")
     return settings
 
 

@@ -19,6 +19,7 @@ MAX_PATTERN = 4096
 MAX_REPEATS = 100
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_ISO_TIME = re.compile(r"[0-9]{4}(-?)[0-9]{2}\1[0-9]{2}([T ].+)?")
 _AGO = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?([smhdwSHDW])")  # "M" could be minutes or months
 _WHOLE_SECOND = re.compile(r"[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(?![.,])", re.IGNORECASE)
 _ALIASES = {"input": "inputs", "after": "after_seq"}
@@ -163,9 +164,16 @@ def parse_age(text: str) -> timedelta | None:
     return None if age is None else timedelta(**{_UNITS[age[2].lower()]: float(age[1])})
 
 
+def parse_iso_time(text: str) -> datetime:
+    """Return a date, with or without a time. Raise `ValueError` for anything else."""
+    # Python alone would take a week for its Monday, and a timestamp for a date long ago.
+    if not _ISO_TIME.fullmatch(text := text.upper()):
+        raise ValueError(text)
+    return datetime.fromisoformat(text)
+
+
 def _read_time(text: str) -> date | timedelta:
     if (age := parse_age(text)) is not None:
         return age
-    if len(text) <= 10:
-        return date.fromisoformat(text)
-    return datetime.fromisoformat(text.upper())
+    moment = parse_iso_time(text)
+    return moment.date() if len(text) <= 10 else moment

@@ -57,6 +57,13 @@ def test_installing_merges_once_and_can_be_undone(cli, monkeypatch, scope, how):
     assert path.stat().st_mode & 0o777 == 0o600
 
 
+def test_uninstall_names_another_scope_that_has_the_hooks(cli):
+    cli("hooks", "install", URL, "--scope", "user")
+
+    assert "uninstall with --scope user" in cli("hooks", "uninstall").err
+    assert cli("hooks", "uninstall", "--scope", "user").err == ""
+
+
 @pytest.mark.parametrize("where", ["user", "managed", "environment"])
 def test_an_exporter_is_never_replaced(cli, monkeypatch, where):
     if where == "environment":
@@ -75,6 +82,7 @@ def test_an_exporter_is_never_replaced(cli, monkeypatch, where):
     [
         (b'{"model": 1,}', URL, "is not valid JSON"),
         (b'{"model": NaN}', URL, "it has NaN"),
+        pytest.param(b'{"x": %b}' % (b"[" * 5000 + b"]" * 5000), URL, "nested deeper", id="deep"),
         (b"[]", URL, "expected a JSON object"),
         (b'{"hooks": []}', URL, '"hooks": expected an object'),
         (b"{}", "http://signer.invalid/audit", "only for loopback"),

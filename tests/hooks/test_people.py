@@ -109,28 +109,34 @@ def test_dont_ask_again_holds_and_a_subagent_is_no_finding(machine, terminal):
     machine.check_against_transcripts()
 
 
-def test_the_typescript_example(machine, cli, peer):
+def run_example(machine, cli, **answers):
+    """The model asks for one refund for each name, and the person gives its answer."""
     for name in ("agent.ts", "package.json"):
         shutil.copy(ROOT / "examples" / "typescript" / name, machine.cwd)
     (machine.cwd / "node_modules").symlink_to(needs.node_modules())
     (machine.cwd / "hooks.json").write_text(
         cli("hooks", "install", machine.signer.url, "--print").out
     )
-    # With telemetry too, in which a callback's answer looks like that of a person at a terminal.
-    machine.install("--scope", "user")
-    machine.token = machine.signer.token("--principal", "agent:billing", "--approver", "person:*")
-    machine.model.script(*(ToolCall(REFUND, {"charge": id}, id=id) for id in ("yes", "no")))
-
+    machine.model.script(*(ToolCall(REFUND, {"charge": id}, id=id) for id in answers))
     done = subprocess.run(
         [needs.program("npm"), "start", "--silent", "--", "Refund them"],
         env={**machine.env, "SIGNER": machine.signer.url},
-        input="y\nn\n",
+        input="".join(f"{answer}\n" for answer in answers.values()),
         capture_output=True,
         text=True,
         timeout=2 * PATIENCE,
     )
-
     assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_the_typescript_example(machine, cli, peer):
+    # With telemetry too, in which a callback's answer looks like that of a person at a terminal.
+    machine.install("--scope", "user")
+    machine.token = machine.signer.token("--principal", "agent:billing", "--approver", "person:*")
+
+    done = run_example(machine, cli, yes="y", no="n")
+
     assert "Refunded yes" in done.stdout and "Refunded no" not in done.stdout
     user = getpass.getuser()
     assert machine.record() == {
@@ -139,3 +145,11 @@ def test_the_typescript_example(machine, cli, peer):
     }
     assert [call.refused_by for call in machine.calls()] == [None, f"person:{user}"]
     machine.check_against_transcripts(peer)
+
+
+def test_the_typescript_example_says_why_an_answer_is_not_recorded(machine, cli):
+    machine.token = machine.signer.token("--principal", "agent:billing")
+
+    done = run_example(machine, cli, yes="y")
+
+    assert "Refunded" not in done.stdout and "it has no --approver" in done.stderr

@@ -83,6 +83,7 @@ def test_a_token_is_revoked_even_if_the_stream_is_broken(tmp_path, cli):
         (("--read", "--name", "../x"), "--name"),
         (("--read", "--expires", "2001-01-01"), "in the past"),
         (("--read", "--expires", "soon"), "--expires"),
+        (("--read", "--expires", "2999-W05"), "--expires"),
         (("--read", "--expires", "999999999w"), "--expires"),
     ],
 )

@@ -26,6 +26,7 @@ if sys.platform != "win32":
     for name in '''O_DIRECTORY O_NOFOLLOW O_NONBLOCK chown fchown fdatasync fork getegid geteuid
         getgroups getuid pread pwrite register_at_fork sched_getaffinity'''.split():
         delattr(os, name)
+    os.process_cpu_count = os.cpu_count
 
 import tenbri
 from click.testing import CliRunner

@@ -128,8 +128,7 @@ class EverySignature:
 
 
 def cores() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, 8)  # the parser cannot feed more
+    return min(os.process_cpu_count() or 1, 8)  # the parser cannot feed more
 
 
 def _claims(records: list[Record]) -> list[Claim]:

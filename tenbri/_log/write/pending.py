@@ -6,7 +6,6 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from concurrent.futures import TimeoutError as FutureTimeoutError
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -48,7 +47,7 @@ class Pending[T](Future[T]):
         """Block until it is durable, and return the stored entry."""
         try:
             return super().result(timeout)
-        except FutureTimeoutError:
+        except TimeoutError:
             raise self._late(timeout or 0) from None
 
     async def wait(self, timeout: float) -> T:
@@ -66,7 +65,7 @@ class Pending[T](Future[T]):
             )
         try:
             return super().result(0)
-        except FutureTimeoutError:
+        except TimeoutError:
             if timeout == math.inf:
                 raise  # the work's own TimeoutError
             raise self._late(timeout) from None
@@ -93,7 +92,7 @@ class _Lender:
 
     def lend_if_busy(self, pending: Pending[Any]) -> None:
         if time.thread_time() - self._cpu > (time.monotonic() - self._wall) / 2:
-            with suppress(FutureTimeoutError):
+            with suppress(TimeoutError):
                 pending.exception(_LOAN)
         self.nap = _SHORTEST_NAP if pending.done() else min(self.nap * 2, _LONGEST_NAP)
         self.watch()
