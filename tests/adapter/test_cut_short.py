@@ -9,7 +9,18 @@ import anyio
 import pytest
 from claude_agent_sdk import AssistantMessage, PermissionResultAllow, ProcessError, query
 
-from .harness import OK, Undecided, bash, drain, refund, refused, stuck, unknown, until
+from .harness import (
+    OK,
+    Undecided,
+    bash,
+    drain,
+    not_on_old_sdk,
+    refund,
+    refused,
+    stuck,
+    unknown,
+    until,
+)
 
 pytestmark = pytest.mark.anyio
 
@@ -109,7 +120,10 @@ async def test_a_consumer_that_is_cancelled(agent):
     assert agent.record() == {"a": unknown("disconnected")}
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM], ids=lambda it: it.name)
+NO_NOTE = not_on_old_sdk("its transcript does not say that a command was cut off")
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, pytest.param(signal.SIGTERM, marks=NO_NOTE)])
 async def test_a_killed_cli(agent, how):
     async with agent.client(stuck("a")) as client:
         await client.query("go")
