@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     import asyncio
 
 
-# uvloop counts in milliseconds. It would end a shorter nap at once, and so spin.
-_SHORTEST_NAP, _LONGEST_NAP, _LOAN = 0.001, 0.008, 0.001
+# uvloop rounds to milliseconds. It would end a nap of half of one at once, and so spin.
+_SHORTEST_NAP, _LONGEST_NAP, _LOAN = 0.000501, 0.008, 0.001
 
 _THREAD = threading.local()
 
