@@ -3,12 +3,13 @@
 The keys in `frozen/` were made for this test and protect nothing.
 """
 
-import shutil
 from pathlib import Path
 
 import pytest
 
 import tenbri
+
+from ..support.frozen import thaw
 
 FROZEN = Path(__file__).with_name("frozen") / "0.2.0"
 PIN = "sha256:90406b4c15681e4f61c63281405fbad00eb834e73a980a396198e96669005396"
@@ -16,10 +17,8 @@ ENTRIES = 11
 
 
 @pytest.fixture(autouse=True)
-def _thawed(tmp_path):
-    shutil.copytree(FROZEN, tmp_path, dirs_exist_ok=True)
-    for path in tmp_path.glob("keys/**/*"):  # git does not keep modes
-        path.chmod(0o700 if path.is_dir() else 0o600)
+def _thawed():
+    thaw(FROZEN)
 
 
 def test_it_verifies_and_reads_without_its_keys():

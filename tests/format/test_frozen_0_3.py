@@ -7,7 +7,6 @@ have expired. Files of the keys directory that are tied to a folder of one machi
 import json
 import os
 import re
-import shutil
 from base64 import b64decode
 from hashlib import sha256
 from pathlib import Path
@@ -22,6 +21,7 @@ from ..buckets.conftest import Bucket, admin, aim, minio  # noqa: F401
 from ..oversight.conftest import new_witness  # noqa: F401
 from ..oversight.streams import audit, watch
 from ..oversight.witness import Service
+from ..support.frozen import thaw
 from ..support.proxy import Proxy
 from ..support.signer import RunningSigner
 
@@ -29,12 +29,6 @@ FROZEN = Path(__file__).with_name("frozen") / "0.3.0"
 PRUNED_PIN = "sha256:5d55289b1faa8dc76a696e3e004e8b65011d525fa844664e3ff15695de1e53a6"
 SIGNED_PIN = "sha256:cdf267c4632ca115d921ca8fdfd8bb54f519ce0ebdbb1daf6513374d0a9ccf77"
 BUCKET_PIN = "sha256:6e4a8bd2e8828c244ee5c1a96256d0b2ee6cc1d5188a54a0c70fa1e6c2d59847"
-
-
-def thaw(sample):
-    shutil.copytree(FROZEN / sample, ".", dirs_exist_ok=True)
-    for path in Path().glob("keys/**/*"):  # git does not keep modes
-        path.chmod(0o700 if path.is_dir() else 0o600)
 
 
 def read_json(name):
@@ -51,7 +45,7 @@ class TestPruned:
 
     @pytest.fixture(autouse=True)
     def _thawed(self):
-        thaw("pruned")
+        thaw(FROZEN / "pruned")
 
     @pytest.mark.parametrize("quick", [False, True])
     def test_it_verifies_and_reads_without_its_keys(self, quick):
@@ -94,7 +88,7 @@ class TestSigner:
 
     @pytest.fixture
     def tokens(self):
-        thaw("signed")
+        thaw(FROZEN / "signed")
         return read_json("tokens.json")
 
     @pytest.fixture
@@ -161,7 +155,7 @@ class TestWitnessed:
 
     @pytest.fixture
     def known(self):
-        thaw("signed")
+        thaw(FROZEN / "signed")
         return read_json("witnesses.json")
 
     @pytest.mark.parametrize("kind", ["ed25519", "ml-dsa"])
@@ -200,7 +194,7 @@ class TestWatcher:
     @pytest.fixture(autouse=True)
     def _thawed(self):
         """The state has its stream's path, and its file is named after that as 0.3.0 named it."""
-        thaw("signed")
+        thaw(FROZEN / "signed")
         location = os.path.abspath("audit")
         for path in Path("state").rglob("*.json*"):
             spelt = json.dumps(location)[1:-1].encode()
@@ -264,7 +258,7 @@ def test_its_pack_is_read_and_its_bucket_can_be_written_on(minio, admin, aim):  
     To keep the sample small, 0.3.0 wrote it with a span of 10 entries in place of 256. So the
     sample has no `.packed`, whose number would have been one that no release stores.
     """
-    thaw("bucket")
+    thaw(FROZEN / "bucket")
     bucket = Bucket("frozen", admin)  # the keys directory and the snapshot have this name
     admin.create_bucket(Bucket=bucket.name)
     for path in filter(Path.is_file, Path("audit").rglob("*")):
