@@ -10,7 +10,6 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from socket import getaddrinfo
 from typing import Any
-from urllib.parse import urlsplit
 
 from tenbri._claude.signals import is_on
 from tenbri._claude.versions import ask_version, parse_version, spelt
@@ -25,6 +24,8 @@ Found = Sequence[tuple[str, Path, Json]]
 
 BLOCKS_ON_FAILURE = (2, 1, 295)
 """The first Claude Code that takes `onFailure`. Before it, a failed HTTP hook lets the tool run."""
+SKIPS_PROXY = (2, 1, 337)
+"""The first Claude Code that is known to send a hook for loopback past the proxy."""
 _SILENCERS = ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE")
 
 
@@ -36,13 +37,14 @@ def needs_curl(found: Found, route: HookRoute) -> str | None:
     version = parse_version(ask_version(path, {})) if path else None
     if version is not None and version < BLOCKS_ON_FAILURE:
         return f"Claude Code {spelt(version)} runs a tool whose HTTP hook fails"
+    if version is not None and version < SKIPS_PROXY and (name := _proxy_to_loopback(found, route)):
+        return f"Claude Code {spelt(version)} would send HTTP hooks to the proxy in {name}"
     return out_of_http_reach(route)
 
 
 def out_of_http_reach(route: HookRoute) -> str | None:
     """Claude Code sends an HTTP hook only to loopback or to a public address."""
-    host = urlsplit(route.endpoint).hostname or ""
-    if is_loopback(host):
+    if is_loopback(host := route.host):
         return None
     try:
         addresses = [ipaddress.ip_address(each[4][0]) for each in getaddrinfo(host, None)]
@@ -93,7 +95,7 @@ def faults(found: Found) -> Iterator[str]:
         if switch and switch[1]:
             yield f"{switch[0]} sets {name}, which switches the hooks off"
     for name in () if is_managed else _SILENCERS:
-        where, value = _setting(found, "env", name) or ("the environment", os.environ.get(name))
+        where, value = _variable(found, name)
         if is_on(value):
             yield f"{where} sets {name}, which switches the hooks off"
     rejected = rejected_settings()
@@ -111,9 +113,23 @@ def faults(found: Found) -> Iterator[str]:
 
 
 def token_in(found: Found) -> str | None:
-    """Return the token that Claude Code would send. Its settings win over the environment."""
-    _, token = _setting(found, "env", TOKEN) or (None, os.environ.get(TOKEN))
+    """Return the token that Claude Code would send."""
+    _, token = _variable(found, TOKEN)
     return str(token) if token else None
+
+
+def _proxy_to_loopback(found: Found, route: HookRoute) -> str | None:
+    """Return the variable that names a proxy, if the signer is on loopback and not exempt."""
+    exempt = str(_variable(found, "no_proxy")[1] or _variable(found, "NO_PROXY")[1] or "")
+    if not is_loopback(route.host) or {"*", route.host} & set(re.split(r"[,\s]+", exempt)):
+        return None
+    names = "https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"
+    return next((name for name in names if _variable(found, name)[1]), None)
+
+
+def _variable(found: Found, name: str) -> tuple[object, Any]:
+    """Return where a variable of Claude Code's is set, and its value. Settings win."""
+    return _setting(found, "env", name) or ("the environment", os.environ.get(name))
 
 
 def _restrictions(found: Found, route: HookRoute) -> Iterator[str]:

@@ -1,14 +1,18 @@
 """What we add to Claude Code's settings, and taking it out again. Pure."""
 
 import copy
+import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from tenbri._format.values import Json
 from tenbri._format.wire import PASS_HEADER, PASS_VARIABLE
 from tenbri._stores.bearer import TOKEN
+from tenbri._stores.signer_address import is_loopback
 from tenbri.errors import InvalidRequestError
 
 EVENTS = (
@@ -34,6 +38,11 @@ ANSWER_MARK = "tenbri"
 """A member of each answer, by which curl tells the signer from a server that agrees to anything."""
 SECONDS = 30
 
+_HEADERS = {
+    "Authorization": f"Bearer ${TOKEN}",
+    CLIENT_HEADER: f"${CLIENT_VARIABLE}",
+    PASS_HEADER: f"${PASS_VARIABLE}",
+}
 _ENDPOINT = re.compile(r"https?://[^\s']+/v1/streams/[^/\s']+/hooks(?![/\w])")
 _SOCKET = re.compile(r"--unix-socket ('[^']*'|\S+)")
 _HEADERS_HELPER = f"""printf '{{"Authorization":"Bearer %s"}}' "${TOKEN}\""""
@@ -54,13 +63,20 @@ class HookRoute(NamedTuple):
     by_curl: bool
     socket: str | None = None
 
+    @property
+    def host(self) -> str:
+        """Empty if the endpoint has been edited into something that is no URL."""
+        with suppress(ValueError):
+            return urlsplit(self.endpoint).hostname or ""
+        return ""
+
 
 def with_hooks(settings: Mapping[str, Any], route: HookRoute, *, telemetry: bool) -> Json:
     """Return a copy of `settings` whose only hooks of ours go by `route`."""
     result = without_hooks(settings)
     for event in EVENTS:
         hooks = _member(result, "hooks", dict)
-        _member(hooks, event, list).append({"hooks": [_hook(event, route)]})
+        _member(hooks, event, list).append({"hooks": _hooks(event, route)})
     credentials = _member(_member(result, "sandbox", dict), "credentials", dict)
     _member(credentials, "envVars", list).append(dict(_HIDDEN_TOKEN))
     if telemetry:
@@ -88,12 +104,13 @@ def without_hooks(settings: Mapping[str, Any]) -> Json:
 
 
 def routes_in(settings: Mapping[str, Any]) -> dict[HookRoute, set[str]]:
-    """Return the events that each route has a whole hook for, as `with_hooks` writes it."""
+    """Return the events that each route has whole hooks for, as `with_hooks` writes them."""
     found: dict[HookRoute, set[str]] = {}
     for event, group, hook in _hooks_in(settings):
         if (route := _route_of(hook)) is not None:
             events = found.setdefault(route, set())
-            if hook == _hook(event, route) and group.get("matcher") in (None, "", "*"):
+            is_whole = all(each in group["hooks"] for each in _hooks(event, route))
+            if is_whole and group.get("matcher") in (None, "", "*"):
                 events.add(event)
     return found
 
@@ -114,36 +131,58 @@ def other_exporter(settings: Mapping[str, Any]) -> str | None:
     return "otelHeadersHelper" if "otelHeadersHelper" in settings else next(taken, None)
 
 
-def _hook(event: str, route: HookRoute) -> Json:
-    headers = {
-        "Authorization": f"Bearer ${TOKEN}",
-        CLIENT_HEADER: f"${CLIENT_VARIABLE}",
-        PASS_HEADER: f"${PASS_VARIABLE}",
-    }
+def _hooks(event: str, route: HookRoute) -> list[Json]:
     failure = {"onFailure": "block"} if event in GATES else {}
-    if not route.by_curl:
-        how = {"headers": headers, "allowedEnvVars": [TOKEN, CLIENT_VARIABLE, PASS_VARIABLE]}
-        return {"type": "http", "url": route.endpoint, **how, "timeout": SECONDS, **failure}
-    socket = f"--unix-socket {shlex.quote(route.socket)} " if route.socket else ""
+    if route.by_curl:
+        then = f" | grep '\"{ANSWER_MARK}\"' || exit {2 if event in GATES else 1}"
+        return [{"type": "command", "command": _curl(route, then), "timeout": SECONDS, **failure}]
+    how = {"headers": dict(_HEADERS), "allowedEnvVars": [TOKEN, CLIENT_VARIABLE, PASS_VARIABLE]}
+    hook = {"type": "http", "url": route.endpoint, **how, "timeout": SECONDS, **failure}
+    return [hook, _signer_check(route)] if event == "UserPromptSubmit" else [hook]
+
+
+def _signer_check(route: HookRoute) -> Json:
+    """Stops a prompt if what answers is not a signer, which an HTTP hook cannot tell.
+
+    If curl fails, the prompt goes on: a failed HTTP hook blocks each tool anyway.
+    """
+    why = "The hooks of Tenbri reach a server that is not a signer. Run `tenbri hooks check`."
+    block = shlex.quote(json.dumps({"decision": "block", "reason": why}))
+    lines = [
+        f"answer=$({_curl(route)}",
+        ") || exit 0",
+        f"case $answer in *'\"{ANSWER_MARK}\"'*) ;; *) echo {block};; esac",
+    ]
+    return {"type": "command", "command": "\n".join(lines), "timeout": SECONDS}
+
+
+def _curl(route: HookRoute, then: str = "") -> str:
+    """Return a shell command that sends the event. `then` continues its first line."""
+    options = f"--max-time {SECONDS - 5} -H @/dev/fd/3 --data-binary @-"
+    if route.socket:
+        options += f" --unix-socket {shlex.quote(route.socket)}"
+    elif is_loopback(route.host):
+        options += " --noproxy '*'"  # or a proxy would be sent the token and the event
     lines = [
         # The headers come from a here-document, since anyone can read a command's arguments.
-        f"curl -qsSfg --max-time {SECONDS - 5} -H @/dev/fd/3 --data-binary @- {socket}"
-        f"{shlex.quote(route.endpoint)} 3<<END | grep '\"{ANSWER_MARK}\"' "
-        f"|| exit {2 if event in GATES else 1}",
-        *(f"{name}: {value}" for name, value in headers.items()),
+        f"curl -qsSfg {options} {shlex.quote(route.endpoint)} 3<<END{then}",
+        *(f"{name}: {value}" for name, value in _HEADERS.items()),
         "Content-Type: application/json",
         "Expect:",
         "END",
     ]
-    return {"type": "command", "command": "\n".join(lines), "timeout": SECONDS, **failure}
+    return "\n".join(lines)
 
 
 def _route_of(hook: Mapping[str, Any]) -> HookRoute | None:
     text = str(hook.get("url") or hook.get("command"))
     if (found := _ENDPOINT.search(text)) is None:
         return None
+    by_http = HookRoute(found[0], by_curl=False)
+    if "url" in hook or hook == _signer_check(by_http):
+        return by_http
     socket = _SOCKET.search(text)
-    return HookRoute(found[0], "url" not in hook, socket[1].strip("'") if socket else None)
+    return HookRoute(found[0], True, socket[1].strip("'") if socket else None)
 
 
 def _hooks_in(settings: Mapping[str, Any]) -> Iterator[tuple[str, Json, Json]]:

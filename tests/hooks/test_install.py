@@ -13,6 +13,7 @@ from ..adapter.harness import not_on_old_sdk
 from .conftest import CLI, resolve_to
 
 URL = "https://signer.invalid/audit"
+LOCAL, PROXY = "http://127.0.0.1:1/audit", "http://proxy.invalid"
 THEIRS = {
     "model": "café",
     "env": {"A": "1"},
@@ -105,6 +106,34 @@ def test_an_older_claude_code_gets_curl(cli, monkeypatch):
 
 
 @pytest.mark.parametrize(
+    ("version", "url", "env", "needs_curl"),
+    [
+        ("2.1.332", LOCAL, {"HTTPS_PROXY": PROXY}, True),
+        ("2.1.332", LOCAL, {"http_proxy": PROXY, "NO_PROXY": "localhost"}, True),
+        ("2.1.332", LOCAL, {"http_proxy": PROXY, "NO_PROXY": "localhost, 127.0.0.1"}, False),
+        ("2.1.332", LOCAL, {}, False),
+        ("2.1.332", URL, {"HTTPS_PROXY": PROXY}, False),
+        ("2.1.337", LOCAL, {"HTTPS_PROXY": PROXY}, False),
+    ],
+)
+def test_so_does_one_that_would_proxy_loopback(cli, monkeypatch, version, url, env, needs_curl):
+    monkeypatch.setattr("tenbri._hooks.diagnosis.shutil.which", lambda name: name)
+    monkeypatch.setattr("tenbri._hooks.diagnosis.ask_version", lambda *_: version)
+    put("user", {"env": env})
+
+    assert ("to the proxy in" in cli("hooks", "install", url).out) == needs_curl
+
+
+def test_a_hook_that_was_edited_into_no_url_is_still_removed(cli):
+    cli("hooks", "install", LOCAL)
+    path = scopes.file_of("project")
+    path.write_text(path.read_text().replace("127.0.0.1", "[::1"))
+
+    assert cli("hooks", "uninstall").code == 0
+    assert json.loads(path.read_text()) == {}
+
+
+@pytest.mark.parametrize(
     ("addresses", "kind"),
     [
         (["1.2.3.4"], "http"),
@@ -168,6 +197,10 @@ def test_check_says_why_this_machine_does_not_record(cli, machine, monkeypatch):
         path = put(scope, content)
         assert cause in check()
         path.unlink()
+    whole = json.loads(scopes.file_of("user").read_text())
+    whole["hooks"]["UserPromptSubmit"][0]["hooks"].pop()
+    put("user", whole)
+    assert "lacks or has changed the hook for UserPromptSubmit: install again" in check()
     weakened = scopes.file_of("user").read_text().replace('"block"', '"continue"')
     put("user", weakened.encode())
     assert "has changed the hook for PreToolUse" in check()
