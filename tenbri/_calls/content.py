@@ -11,8 +11,10 @@ _FEW = 64
 
 async def off_loop_if_large[T](value: Any, work: Callable[[], T]) -> T:
     """Return `work()`, whose cost grows with the size of `value`."""
-    if not _is_large(value):
-        return work()
+    return await off_loop(work) if _is_large(value) else work()
+
+
+async def off_loop[T](work: Callable[[], T]) -> T:
     from anyio import to_thread  # sync programs and the CLI never need it
 
     return await to_thread.run_sync(work)

@@ -5,8 +5,9 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any
 
 from tenbri._log.write.pending import Pending
+from tenbri._recorder.protocol import Recorder
 
-from .content import off_loop_if_large
+from .content import off_loop, off_loop_if_large
 
 
 class Waits:
@@ -21,6 +22,14 @@ class Waits:
         """Return `work()`, whose cost grows with the size of `value`."""
         return await off_loop_if_large(value, work)
 
+    async def enclose[T](
+        self, recorder: Recorder, subject: str | None, value: Any, work: Callable[[], T]
+    ) -> T:
+        """Like `work`, where that may first have to make the key of `subject` durable."""
+        if subject is not None and recorder.would_sync(subject):
+            return await off_loop(work)
+        return await self.work(value, work)
+
     async def durable[T](self, pending: Pending[T], timeout: float) -> T:
         return await pending.wait(timeout)
 
@@ -32,6 +41,11 @@ class Blocks(Waits):
         return nullcontext()
 
     async def work[T](self, value: Any, work: Callable[[], T]) -> T:
+        return work()
+
+    async def enclose[T](
+        self, recorder: Recorder, subject: str | None, value: Any, work: Callable[[], T]
+    ) -> T:
         return work()
 
     async def durable[T](self, pending: Pending[T], timeout: float) -> T:

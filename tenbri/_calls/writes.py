@@ -61,8 +61,8 @@ async def write_approval(
     if intent is None:
         about = _describe(call, tool_input, strict=True)
         contents = [input_content(call, content)]
-        enclosure = await call.waits.work(
-            content, lambda: recorder.enclose(about.subject, contents)
+        enclosure = await call.waits.enclose(
+            recorder, about.subject, content, lambda: recorder.enclose(about.subject, contents)
         )
     elif intent.content != content:
         return  # another hook's rewrite, which the approver never saw
@@ -153,8 +153,11 @@ async def _prepare(call: OpenCall, tool_input: Any, *, strict: bool) -> _Prepare
         call.life.rewrite()
     call.input = tool_input
     about = _describe(call, tool_input, strict=strict)
-    prepared = await call.waits.work(
-        content, lambda: _enclose_input(call, content, about, strict=strict)
+    prepared = await call.waits.enclose(
+        call.options.recorder,
+        about.subject,
+        content,
+        lambda: _enclose_input(call, content, about, strict=strict),
     )
     return prepared._replace(parts=parts) if call.life.denial is None else None
 

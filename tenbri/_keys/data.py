@@ -68,6 +68,11 @@ class DataKeys:
             self._tenant = self._file(None, epoch), self._file(None, epoch + 1), key
         return key
 
+    def is_ready(self, subject: str) -> bool:
+        """Say whether `current(subject)` would return with nothing to make or sync."""
+        keys = self.epochs(subject)
+        return bool(keys) and hash(keys[-1]) in self._durable
+
     def _newest(self, subject: str | None) -> tuple[int, bytes]:
         is_ours, keys = False, self.epochs(subject)
         for _ in range(0 if keys else _TRIES):  # an erasure may take it away again

@@ -53,6 +53,9 @@ class AwaitedRecorder:
     ) -> Enclosure:
         return self._remote().enclose(subject, contents, body, make_key=make_key)
 
+    def would_sync(self, subject: str) -> bool:
+        return False
+
     def submit(
         self,
         draft: Mapping[str, Any],

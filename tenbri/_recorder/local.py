@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from tenbri._format import secrecy
@@ -11,6 +12,7 @@ from tenbri._log.write.drafts import new_write, parse_draft
 from tenbri._log.write.exits import add_callback
 from tenbri._log.write.pending import Pending
 from tenbri._views.folder import index_folder
+from tenbri.errors import TenbriError
 
 from .protocol import NOTHING, Content, Enclosure, Folders
 
@@ -60,6 +62,11 @@ class LocalRecorder:
             key, nonce = handle.data_keys.current(subject), os.urandom(secrecy.NONCE_BYTES)
             body = secrecy.seal_body(key, handle.id, nonce, body)
         return Enclosure(inputs, body)
+
+    def would_sync(self, subject: str) -> bool:
+        with suppress(TenbriError):  # `enclose` raises it
+            return not self._handle.data_keys.is_ready(subject)
+        return False
 
     def submit(
         self,

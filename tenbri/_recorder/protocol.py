@@ -80,6 +80,9 @@ class Recorder(Protocol):
         and the body are dropped instead, so that an erased subject stays erased.
         """
 
+    def would_sync(self, subject: str) -> bool:
+        """Say whether `enclose` would wait for this machine's disk, to make a key durable."""
+
     def submit(
         self,
         draft: Mapping[str, Any],

@@ -71,6 +71,9 @@ class RemoteRecorder:
         inputs = tuple({"ref": ref, "version": v, "data": data} for ref, v, data in contents)
         return Enclosure(inputs, body, make_key)
 
+    def would_sync(self, subject: str) -> bool:
+        return False
+
     def submit(
         self,
         draft: Mapping[str, Any],

@@ -9,6 +9,7 @@ import pytest
 from claude_agent_sdk import PermissionResultDeny
 
 import tenbri
+from tenbri._keys.data import DataKeys
 from tenbri_claude_agent_sdk.testing import ToolCall
 
 from .harness import OK, REFUND, bash, not_on_old_sdk, refund, refused
@@ -89,6 +90,21 @@ async def test_a_large_input_is_digested_off_the_event_loop(agent, monkeypatch):
     assert agent.record() == {"a": OK}
     assert agent.pins("a", agent.refunds[0]) and len(agent.refunds[0]["text"]) == 50_000_000
     assert threads and threading.current_thread() not in threads
+
+
+async def test_a_new_subjects_key_is_synced_off_the_event_loop(agent, monkeypatch):
+    def watched(keys, subject, epoch):
+        threads[subject] = threading.current_thread()
+        return start(keys, subject, epoch)
+
+    start, threads = DataKeys.start, {}
+    monkeypatch.setattr(DataKeys, "start", watched)
+    agent.instrument(actions={"issue_refund": {"subject": "customer:{charge}"}})
+
+    await agent.run([refund("a"), refund("b")])
+
+    assert agent.record() == {"a": OK, "b": OK}
+    assert threading.current_thread() not in (threads["customer:a"], threads["customer:b"])
 
 
 async def test_capture_seals_the_input_and_the_output(agent, tmp_path):

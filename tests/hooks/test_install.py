@@ -116,7 +116,9 @@ def test_an_older_claude_code_gets_curl(cli, monkeypatch):
         ("2.1.337", LOCAL, {"HTTPS_PROXY": PROXY}, False),
     ],
 )
-def test_so_does_one_that_would_proxy_loopback(cli, monkeypatch, version, url, env, needs_curl):
+def test_an_older_claude_code_behind_a_proxy_gets_curl(
+    cli, monkeypatch, version, url, env, needs_curl
+):
     monkeypatch.setattr("tenbri._hooks.diagnosis.shutil.which", lambda name: name)
     monkeypatch.setattr("tenbri._hooks.diagnosis.ask_version", lambda *_: version)
     put("user", {"env": env})
