@@ -114,7 +114,10 @@ def _ask_signers(found: diagnosis.Found) -> Iterator[str]:
     if installed and token is None:
         yield f"{TOKEN} is not set, so every tool is blocked"
         return
+    has_telemetry = any(settings.has_our_telemetry(each) for *_, each in found)
     for _, path, route, _ in installed:
+        if has_telemetry and (leak := diagnosis.telemetry_leak(found, route)):
+            warn(f"{leak}: install again, and replace the token")
         address = SignerAddress.of_http_url(route.endpoint.removesuffix("/hooks"), route.socket)
         try:
             rights = SignerClient(address.url, token).ask("/hooks", HookRights, timeout=10)
@@ -122,7 +125,7 @@ def _ask_signers(found: diagnosis.Found) -> Iterator[str]:
             yield f"every tool is blocked: {error}"
             continue
         say(f"{path} sends calls to {address.url}, as {rights.principal}")
-        if not any(settings.has_our_telemetry(each) for *_, each in found):
+        if not has_telemetry:
             say("a person's Yes or No is recorded only if you send telemetry there yourself")
         elif rights.person is None:
             say("a person's Yes or No is not recorded: the token has no single --approver")
@@ -140,7 +143,7 @@ def _no_telemetry(scope: str, route: HookRoute, found: diagnosis.Found) -> str |
     for place, each in [*places, ("the environment", {"env": dict(os.environ)})]:
         if name := settings.other_exporter(each):
             return f"{place} sets {name}, and an exporter is never replaced"
-    return None
+    return diagnosis.telemetry_leak(found, route)
 
 
 def _save(path: Path, before: Json, after: Json, done: str, not_done: str) -> None:

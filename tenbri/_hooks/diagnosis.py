@@ -12,7 +12,7 @@ from socket import getaddrinfo
 from typing import Any
 
 from tenbri._claude.signals import is_on
-from tenbri._claude.versions import ask_version, parse_version, spelt
+from tenbri._claude.versions import Version, ask_version, parse_version, spelt
 from tenbri._format.values import Json
 from tenbri._stores.bearer import TOKEN
 from tenbri._stores.signer_address import is_loopback
@@ -24,8 +24,9 @@ Found = Sequence[tuple[str, Path, Json]]
 
 BLOCKS_ON_FAILURE = (2, 1, 295)
 """The first Claude Code that takes `onFailure`. Before it, a failed HTTP hook lets the tool run."""
-SKIPS_PROXY = (2, 1, 337)
-"""The first Claude Code that is known to send a hook for loopback past the proxy."""
+HOOKS_SKIP_PROXY, LOGS_SKIP_PROXY = (2, 1, 337), (2, 1, 294)
+"""The first that are known to send hooks, and telemetry, to loopback and not to a proxy."""
+REPORTS_SKILL_COMMANDS = (2, 1, 332)
 _SILENCERS = ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE")
 
 
@@ -33,13 +34,18 @@ def needs_curl(found: Found, route: HookRoute) -> str | None:
     """Return why an HTTP hook would not do on this machine, if it would not."""
     if (where := _setting(found, "sandbox", "enabled")) and where[1] is True:
         return f"{where[0]} turns the sandbox on, which keeps HTTP hooks from the signer"
-    path = shutil.which("claude")
-    version = parse_version(ask_version(path, {})) if path else None
-    if version is not None and version < BLOCKS_ON_FAILURE:
-        return f"Claude Code {spelt(version)} runs a tool whose HTTP hook fails"
-    if version is not None and version < SKIPS_PROXY and (name := _proxy_to_loopback(found, route)):
-        return f"Claude Code {spelt(version)} would send HTTP hooks to the proxy in {name}"
+    if old := _claude_before(BLOCKS_ON_FAILURE):
+        return f"{old} runs a tool whose HTTP hook fails"
+    if (name := _proxy_to_loopback(found, route)) and (old := _claude_before(HOOKS_SKIP_PROXY)):
+        return f"{old} would send HTTP hooks to the proxy in {name}"
     return out_of_http_reach(route)
+
+
+def telemetry_leak(found: Found, route: HookRoute) -> str | None:
+    """Return how telemetry for the signer would give the token away, if it would."""
+    if (name := _proxy_to_loopback(found, route)) and (old := _claude_before(LOGS_SKIP_PROXY)):
+        return f"{old} may send telemetry, with the token in plain text, to the proxy in {name}"
+    return None
 
 
 def out_of_http_reach(route: HookRoute) -> str | None:
@@ -98,17 +104,24 @@ def faults(found: Found) -> Iterator[str]:
         where, value = _variable(found, name)
         if is_on(value):
             yield f"{where} sets {name}, which switches the hooks off"
+    _, skills_are_off = _setting(found, "disableSkillShellExecution") or (None, False)
+    if not skills_are_off and (old := _claude_before(REPORTS_SKILL_COMMANDS)):
+        yield (
+            f"{old} runs the shell commands in skills and slash commands without a hook: "
+            "update it, or set disableSkillShellExecution"
+        )
     rejected = rejected_settings()
-    for _, path, route, events in ours:
+    for scope, path, route, events in ours:
         for line in (line for line in rejected if line.startswith(str(path))):
             yield f"Claude Code ignores a settings file that has a mistake, hooks and all: {line}"
         if missing := [event for event in EVENTS if event not in events]:
-            yield f"{path} lacks or has changed the hook for {', '.join(missing)}: install again"
+            again = f"install again with --scope {scope}{' --curl' if route.by_curl else ''}"
+            yield f"{path} lacks or has changed the hook for {', '.join(missing)}: {again}"
         if route.by_curl and shutil.which("curl") is None:
             yield f"the hooks in {path} run curl, which is not on PATH, so every tool is blocked"
         if not route.by_curl:
             if why := needs_curl(found, route):
-                yield f"{why}: install again with --curl"
+                yield f"{why}: install again with --scope {scope} --curl"
             yield from _restrictions(found, route)
 
 
@@ -118,10 +131,17 @@ def token_in(found: Found) -> str | None:
     return str(token) if token else None
 
 
+def _claude_before(release: Version) -> str | None:
+    """Return the name and version of the `claude` on PATH, if it is older than `release`."""
+    path = shutil.which("claude")
+    version = parse_version(ask_version(path, {})) if path else None
+    return f"Claude Code {spelt(version)}" if version is not None and version < release else None
+
+
 def _proxy_to_loopback(found: Found, route: HookRoute) -> str | None:
     """Return the variable that names a proxy, if the signer is on loopback and not exempt."""
     exempt = str(_variable(found, "no_proxy")[1] or _variable(found, "NO_PROXY")[1] or "")
-    if not is_loopback(route.host) or {"*", route.host} & set(re.split(r"[,\s]+", exempt)):
+    if not is_loopback(route.host) or exempt == "*" or route.host in re.split(r"[,\s]+", exempt):
         return None
     names = "https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"
     return next((name for name in names if _variable(found, name)[1]), None)

@@ -157,12 +157,17 @@ def _signer_check(route: HookRoute) -> Json:
 
 
 def _curl(route: HookRoute, then: str = "") -> str:
-    """Return a shell command that sends the event. `then` continues its first line."""
+    """Return a shell command that sends the event. `then` continues its first line.
+
+    The CLI runs one copy of equal commands from two settings files, but both of unequal ones. The
+    signer tells those apart by User-Agent, so a changed command needs a new one.
+    """
     options = f"--max-time {SECONDS - 5} -H @/dev/fd/3 --data-binary @-"
     if route.socket:
         options += f" --unix-socket {shlex.quote(route.socket)}"
     elif is_loopback(route.host):
-        options += " --noproxy '*'"  # or a proxy would be sent the token and the event
+        # A proxy would be sent the token and the event in plain text.
+        options += " --noproxy '*' --user-agent curl-direct"
     lines = [
         # The headers come from a here-document, since anyone can read a command's arguments.
         f"curl -qsSfg {options} {shlex.quote(route.endpoint)} 3<<END{then}",

@@ -31,6 +31,11 @@ def put(scope, content):
     return path
 
 
+def have_claude(monkeypatch, version):
+    monkeypatch.setattr("tenbri._hooks.diagnosis.shutil.which", lambda name: name)
+    monkeypatch.setattr("tenbri._hooks.diagnosis.ask_version", lambda *_: version)
+
+
 def test_every_event_that_is_heard_is_installed():
     assert set(settings.EVENTS) == {*hooks.HOOKS, *conversation._OWN}
 
@@ -99,8 +104,7 @@ def test_what_is_unclear_is_left_alone(cli, content, url, cause):
 
 
 def test_an_older_claude_code_gets_curl(cli, monkeypatch):
-    monkeypatch.setattr("tenbri._hooks.diagnosis.shutil.which", lambda name: name)
-    monkeypatch.setattr("tenbri._hooks.diagnosis.ask_version", lambda *_: "2.1.294 (Claude Code)")
+    have_claude(monkeypatch, "2.1.294 (Claude Code)")
 
     assert "using curl, because Claude Code 2.1.294" in cli("hooks", "install", URL).out
 
@@ -111,6 +115,8 @@ def test_an_older_claude_code_gets_curl(cli, monkeypatch):
         ("2.1.332", LOCAL, {"HTTPS_PROXY": PROXY}, True),
         ("2.1.332", LOCAL, {"http_proxy": PROXY, "NO_PROXY": "localhost"}, True),
         ("2.1.332", LOCAL, {"http_proxy": PROXY, "NO_PROXY": "localhost, 127.0.0.1"}, False),
+        ("2.1.332", LOCAL, {"http_proxy": PROXY, "no_proxy": "localhost,*"}, True),
+        ("2.1.332", LOCAL, {"http_proxy": PROXY, "no_proxy": "*"}, False),
         ("2.1.332", LOCAL, {}, False),
         ("2.1.332", URL, {"HTTPS_PROXY": PROXY}, False),
         ("2.1.337", LOCAL, {"HTTPS_PROXY": PROXY}, False),
@@ -119,11 +125,37 @@ def test_an_older_claude_code_gets_curl(cli, monkeypatch):
 def test_an_older_claude_code_behind_a_proxy_gets_curl(
     cli, monkeypatch, version, url, env, needs_curl
 ):
-    monkeypatch.setattr("tenbri._hooks.diagnosis.shutil.which", lambda name: name)
-    monkeypatch.setattr("tenbri._hooks.diagnosis.ask_version", lambda *_: version)
+    have_claude(monkeypatch, version)
     put("user", {"env": env})
 
     assert ("to the proxy in" in cli("hooks", "install", url).out) == needs_curl
+
+
+def test_telemetry_is_not_set_up_where_it_would_go_to_a_proxy(cli, machine, monkeypatch):
+    have_claude(monkeypatch, "2.1.139")
+    monkeypatch.setenv("TENBRI_TOKEN", machine.token)
+    machine.install("--scope", "user")
+    monkeypatch.setenv("HTTPS_PROXY", PROXY)
+    assert "to the proxy in HTTPS_PROXY: install again" in cli("hooks", "check").err
+
+    assert "a person's Yes or No is not recorded" in machine.install("--scope", "user")
+
+    assert "OTEL" not in scopes.file_of("user").read_text()
+    assert "proxy" not in cli("hooks", "check").err
+
+
+@pytest.mark.parametrize(
+    ("version", "are_off", "code"),
+    [("2.1.331", False, 1), ("2.1.331", True, 0), ("2.1.332", False, 0)],
+)
+def test_check_knows_when_skills_run_unrecorded(cli, machine, monkeypatch, version, are_off, code):
+    have_claude(monkeypatch, version)
+    monkeypatch.setenv("TENBRI_TOKEN", machine.token)
+    machine.install(disableSkillShellExecution=are_off)
+
+    done = cli("hooks", "check")
+
+    assert done.code == ("shell commands in skills" in done.out) == code
 
 
 def test_a_hook_that_was_edited_into_no_url_is_still_removed(cli):
@@ -192,7 +224,7 @@ def test_check_says_why_this_machine_does_not_record(cli, machine, monkeypatch):
         ("local", {"disableAllHooks": True}, "sets disableAllHooks"),
         ("managed", {"allowManagedHooksOnly": True}, "sets allowManagedHooksOnly"),
         ("project", {"env": {"CLAUDE_CODE_SIMPLE": "1"}}, "sets CLAUDE_CODE_SIMPLE"),
-        ("project", {"sandbox": {"enabled": True}}, "install again with --curl"),
+        ("project", {"sandbox": {"enabled": True}}, "install again with --scope user --curl"),
         ("managed", {"allowedHttpHookUrls": ["https://*"]}, "allowedHttpHookUrls leaves out"),
         ("project", b"{", "is not valid JSON"),
     ]:
@@ -202,7 +234,10 @@ def test_check_says_why_this_machine_does_not_record(cli, machine, monkeypatch):
     whole = json.loads(scopes.file_of("user").read_text())
     whole["hooks"]["UserPromptSubmit"][0]["hooks"].pop()
     put("user", whole)
-    assert "lacks or has changed the hook for UserPromptSubmit: install again" in check()
+    assert (
+        "lacks or has changed the hook for UserPromptSubmit: install again with --scope user\n"
+        in check()
+    )
     weakened = scopes.file_of("user").read_text().replace('"block"', '"continue"')
     put("user", weakened.encode())
     assert "has changed the hook for PreToolUse" in check()

@@ -1,6 +1,7 @@
 """`claude -p` with our hooks in its settings: the adapter's cases, through the signer."""
 
 import json
+import re
 import signal
 import sys
 from pathlib import Path
@@ -185,6 +186,19 @@ def test_two_copies_of_the_hooks_record_a_call_once(machine):
     machine.run(bash("a"), ToolCall("Nope", id="nope"))
 
     assert machine.record() == {"a": OK, "nope": refused("not_started")}
+
+
+def test_curl_hooks_with_and_without_noproxy_record_a_call_once(machine):
+    machine.install("--scope", "user", "--curl")
+    path = machine.model.config_dir / "settings.json"
+    plain, changes = re.subn(r"--noproxy .*? (?=http://)", "", path.read_text())
+    path.write_text(plain)
+    machine.install("--curl")
+
+    machine.run(bash("a"), ToolCall("Nope", id="nope"))
+
+    assert changes and machine.record() == {"a": OK, "nope": refused("not_started")}
+    assert len(machine.calls()) == 2
 
 
 def test_managed_hooks_survive_the_users_switch(machine, tmp_path):
