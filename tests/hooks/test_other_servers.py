@@ -1,48 +1,38 @@
 """Servers that are not the signer: one at its address, and a proxy that the environment names."""
 
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import closing
 
 import pytest
 
 from tenbri_claude_agent_sdk.testing import ToolCall
 
 from ..adapter.harness import OK, bash
+from ..oversight.witness import Service
 from ..support import command
 
 either_way = pytest.mark.parametrize("how", [(), ("--curl",)], ids=["http", "curl"])
 
 
-class Agreeable(BaseHTTPRequestHandler):
-    def do_POST(self):
-        self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.server.heard.append(self.path)
-        status, body = self.server.answer
-        self.send_response(status)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
+class Stranger(Service):
+    def __init__(self):
+        self.heard, self.reply = [], (200, b"{}")
+        super().__init__()
 
-    do_CONNECT = do_POST
-
-    def log_message(self, *_):
-        pass
+    def answer(self, path, body):
+        self.heard.append(path)
+        return self.reply
 
 
 @pytest.fixture
 def stranger():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Agreeable) as server:
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        server.heard, server.answer = [], (200, b"{}")
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+    with closing(Stranger()) as server:
         yield server
-        server.shutdown()
 
 
 @either_way
 @pytest.mark.parametrize("answer", [(200, b"{}"), (204, b""), (200, b"<p>Welcome</p>")], ids=str)
 def test_no_tool_runs_if_another_server_agrees_to_everything(machine, stranger, how, answer):
-    stranger.answer = answer
+    stranger.reply = answer
     assert command.run("hooks", "install", f"{stranger.url}/audit", *how).code == 0
 
     machine.run(bash("a"))

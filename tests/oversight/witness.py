@@ -21,7 +21,12 @@ class Service:
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                body = self.rfile.read(int(self.headers["Content-Length"]))
+                self.respond(self.rfile.read(int(self.headers["Content-Length"])))
+
+            def do_CONNECT(self):  # as when it stands in for a proxy
+                self.respond(b"")
+
+            def respond(self, body):
                 status, answer, *headers = service.answer(self.path, body)
                 self.send_response(status)
                 for header in [("Content-Length", len(answer)), *headers]:
